@@ -1,0 +1,1 @@
+"""xbook's Airflow operators."""

@@ -1,0 +1,1 @@
+"""xbook's library. It never imports Airflow, and its modules are private."""

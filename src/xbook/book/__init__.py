@@ -1,0 +1,1 @@
+"""The book's types and its checks. Nothing here does I/O."""

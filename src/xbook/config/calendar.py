@@ -1,0 +1,57 @@
+"""Which posts an edition covers, and when it is due."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from xbook.config.settings import Schedule
+from xbook.errors import InputError
+from xbook.posts import Record, UtcTime
+
+DAY = timedelta(days=1)
+
+
+class Window(Record):
+    """From `start`, included, to `end`, excluded."""
+
+    start: UtcTime
+    end: UtcTime
+
+    def __contains__(self, moment: datetime) -> bool:
+        return self.start <= moment < self.end
+
+
+def parse_edition(text: str) -> date:
+    try:
+        day = date.fromisoformat(text.strip())
+    except ValueError:
+        raise InputError(f"{text!r} is not an edition. Write its date as YYYY-MM-DD.") from None
+    if not 1970 <= day.year < 3000:
+        raise InputError(f"{text!r} is not an edition. Check the year.")
+    return day
+
+
+def window_of(edition: date, schedule: Schedule) -> Window:
+    """The day up to the scrape time: 23 or 25 hours when the clocks change."""
+    return Window(
+        start=_moment(edition - DAY, schedule.scrape_time, schedule),
+        end=_moment(edition, schedule.scrape_time, schedule),
+    )
+
+
+def local_date(moment: datetime, schedule: Schedule) -> date:
+    return moment.astimezone(ZoneInfo(schedule.timezone)).date()
+
+
+def newest_closed_edition(moment: datetime, schedule: Schedule) -> date:
+    day = local_date(moment, schedule)
+    return day if _moment(day, schedule.scrape_time, schedule) <= moment else day - DAY
+
+
+def publish_moment(edition: date, schedule: Schedule) -> datetime:
+    """A publish time before the scrape time falls on the next day."""
+    day = edition if schedule.publish_time >= schedule.scrape_time else edition + DAY
+    return _moment(day, schedule.publish_time, schedule)
+
+
+def _moment(day: date, clock: time, schedule: Schedule) -> datetime:
+    return datetime.combine(day, clock, ZoneInfo(schedule.timezone)).astimezone(UTC)

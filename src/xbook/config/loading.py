@@ -1,0 +1,92 @@
+"""Finds and validates the config file."""
+
+import difflib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from xbook.config.settings import Config, Identity, Source
+from xbook.config.yaml_file import read_yaml
+from xbook.errors import InputError
+
+Settings = TypeVar("Settings", bound=Identity)
+
+_MOST_PROBLEMS_SHOWN = 10
+
+
+def config_path(named: Path | None = None) -> Path | None:
+    """The file named, else XBOOK_CONFIG, else config.yaml in the working folder if there is one."""
+    if chosen := named or os.environ.get("XBOOK_CONFIG"):
+        return Path(chosen).expanduser().absolute()
+    default = Path("config.yaml").absolute()
+    return default if default.is_file() else None
+
+
+def load_identity() -> Identity:
+    """Only the name and schedule, so that a fault elsewhere fails `plan` and the DAG stays in the UI."""
+    return _validated(Identity, config_path())
+
+
+def load_config(named: Path | None = None, posts: Sequence[Path] = ()) -> Config:
+    """The whole config, with absolute paths. `posts`, else XBOOK_POSTS, replaces its source."""
+    path = config_path(named)
+    config = _validated(Config, path)
+    folder = path.parent if path else Path.cwd()
+
+    def beside(relative: str) -> str:
+        return str(folder / Path(relative).expanduser())
+
+    posts = posts or [Path(entry) for entry in os.environ.get("XBOOK_POSTS", "").split(os.pathsep) if entry]
+    files = [str(entry.absolute()) for entry in posts] or [beside(entry) for entry in config.source.files]
+    claims = tuple(
+        claim.model_copy(update={"examples": beside(claim.examples)}) if claim.examples else claim
+        for claim in config.claims
+    )
+    embedding = config.embedding
+    if embedding.model.startswith((".", "~")):
+        embedding = embedding.model_copy(update={"model": os.path.normpath(beside(embedding.model))})
+    return config.model_copy(
+        update={"source": Source(files=tuple(files)), "claims": claims, "embedding": embedding}
+    )
+
+
+def _validated(settings: type[Settings], path: Path | None) -> Settings:
+    content = read_yaml(path) if path else None
+    try:
+        return settings.model_validate({} if content is None else content)
+    except ValidationError as error:
+        problems = [_describe(problem) for problem in error.errors()[:_MOST_PROBLEMS_SHOWN]]
+        raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    location = problem["loc"]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    match problem["type"]:
+        case "extra_forbidden":
+            known = _keys_at(location[:-1])
+            close = difflib.get_close_matches(str(location[-1]), known, n=1)
+            fix = f"Did you mean {close[0]}?" if close else f"Remove it, or use one of: {', '.join(known)}."
+            return f"{key} is not a known key. {fix}"
+        case "missing":
+            return f"{key} is missing. Add it."
+        case "too_long":
+            return f"{key} is over the limit of {problem['ctx']['max_length']:,}. Shorten it."
+        case "model_type":
+            return f"{key or 'the file'} must hold keys, such as `{_keys_at(location)[0]}: …`."
+        case "tuple_type":
+            return f"{key} must be a list. Start each entry with `- `."
+        case "value_error":
+            return f"{key}: {problem['ctx']['error']}.".removeprefix(": ")
+    return f"{key} is {str(problem['input'])[:60]!r}. {problem['msg'].replace('Input', 'It', 1)}."
+
+
+def _keys_at(location: Sequence[int | str]) -> list[str]:
+    section: Any = Config
+    for part in location:
+        section = get_args(section)[0] if isinstance(part, int) else section.model_fields[part].annotation
+    return list(section.model_fields) if issubclass(section, BaseModel) else []

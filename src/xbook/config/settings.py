@@ -1,0 +1,192 @@
+"""Every key of config.yaml, with its default. docs/configuration.md describes them."""
+
+import re
+from collections.abc import Iterable
+from datetime import time
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from xbook.posts import MAX_ACCOUNTS, Handle, Record, Text, handle_key
+
+DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+Style = Literal["analytical", "narrative", "summary"]
+Priority = Literal["high", "medium", "low"]
+
+_PROFILE_ADDRESS = re.compile(r"(?:https?://)?(?:www\.|mobile\.)?(?:x|twitter)\.com/(\w+)/?(?:\?.*)?", re.I)
+
+
+def _clock_time(value: object) -> object:
+    if isinstance(value, time):
+        return value
+    match = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?", str(value).strip())
+    if not match:
+        raise ValueError(f'{value!r} is not a time of day: write hours and minutes, as in "06:00"')
+    return time(int(match[1]), int(match[2]))
+
+
+def _known_timezone(name: str) -> str:
+    name = "UTC" if name.upper() == "UTC" else name
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone: use a name such as UTC or Europe/Berlin") from None
+    return name
+
+
+def _identifier(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):
+        raise ValueError(f"{name!r} cannot be used: write up to 60 letters, digits, hyphens and underscores")
+    return name
+
+
+def _handle_in(value: object) -> object:
+    match = _PROFILE_ADDRESS.fullmatch(value.strip()) if isinstance(value, str) else None
+    return match[1] if match else value
+
+
+def _refuse_repeats(section: str, keys: Iterable[str]) -> None:
+    seen: set[str] = set()
+    for key in keys:
+        if key in seen:
+            raise ValueError(f"{section} lists {key!r} twice: remove one")
+        seen.add(key)
+
+
+Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+ClockTime = Annotated[time, BeforeValidator(_clock_time)]
+Identifier = Annotated[str, AfterValidator(_identifier)]
+Words = Annotated[Text, AfterValidator(str.strip), Field(min_length=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[int, Field(gt=0, le=10_000_000)]
+
+
+class Section(Record):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Entry(Section):
+    """A list entry, which may be written as its first key's value alone."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        return {next(iter(cls.model_fields)): value} if isinstance(value, str) else value
+
+
+class Account(Entry):
+    handle: Annotated[Handle, BeforeValidator(_handle_in)]
+    priority: Annotated[Priority, Lowered] = "medium"
+    themes_of_interest: Annotated[tuple[Words, ...], Listed] = ()
+
+
+class Schedule(Section):
+    scrape_time: ClockTime = time(6)
+    publish_time: ClockTime = time(8)
+    timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
+
+
+class BookSettings(Section):
+    title: Words = "The Daily Book"
+    target_word_count: Annotated[Positive, Field(ge=100)] = 5000
+    min_chapters: Positive = 3
+    max_chapters: Annotated[int, Field(gt=0, le=100)] = 7
+    style: Annotated[Style, Lowered] = "analytical"
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_chapters > self.max_chapters:
+            raise ValueError("min_chapters is above max_chapters: lower the first or raise the second")
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_minimum_yields(cls, value: Any) -> Any:
+        if isinstance(value, dict) and str(value.get("max_chapters")) in ("1", "2"):
+            return {"min_chapters": value["max_chapters"], **value}
+        return value
+
+
+class QualityThresholds(Section):
+    min_overall_score: Share = 0.7
+    min_source_accuracy: Share = 0.8
+    require_human_review_below: Share = 0.75
+
+
+class Memory(Section):
+    retention_days: Annotated[int, Field(gt=0, le=100_000)] = 90
+    consolidation_frequency: Annotated[Literal["daily", "weekly", "monthly"], Lowered] = "weekly"
+
+
+class ContextLimits(Section):
+    orchestrator: Positive = 50_000
+    scraper: Positive = 20_000
+    analyzer: Positive = 80_000
+    synthesizer: Positive = 100_000
+    writer: Positive = 80_000
+    editor: Positive = 60_000
+
+
+class Claim(Entry):
+    text: Words
+    id: Words | None = None
+    examples: Words | None = None
+
+    @property
+    def key(self) -> str:
+        return self.id or self.text
+
+
+class SensitiveTopic(Entry):
+    name: Words
+    keywords: Annotated[tuple[Words, ...], Listed] = ()
+
+
+class Review(Section):
+    sensitive_topics: Annotated[tuple[SensitiveTopic, ...], Listed] = ()
+
+
+class Source(Section):
+    files: Annotated[tuple[Words, ...], Listed] = ()
+
+
+class Embedding(Section):
+    model: Words = DEFAULT_EMBEDDING_MODEL
+
+
+class Search(Section):
+    backend: Annotated[Literal["postgres", "weaviate"], Lowered] = "postgres"
+
+
+class Identity(Record):
+    """All that parsing a DAG reads."""
+
+    name: Identifier | None = None
+    schedule: Schedule = Schedule()
+
+    def dag_id(self, job: str) -> str:
+        return f"xbook_{job}_{self.name}" if self.name else f"xbook_{job}"
+
+
+class Config(Identity, Section):
+    model_config = ConfigDict(extra="forbid")
+
+    target_accounts: Annotated[tuple[Account, ...], Listed, Field(max_length=MAX_ACCOUNTS)] = ()
+    book_settings: BookSettings = BookSettings()
+    quality_thresholds: QualityThresholds = QualityThresholds()
+    memory: Memory = Memory()
+    context_limits: ContextLimits = ContextLimits()
+    claims: Annotated[tuple[Claim, ...], Listed] = ()
+    review: Review = Review()
+    source: Source = Source()
+    embedding: Embedding = Embedding()
+    search: Search = Search()
+
+    @model_validator(mode="after")
+    def _no_repeats(self) -> Self:
+        _refuse_repeats("target_accounts", (handle_key(account.handle) for account in self.target_accounts))
+        _refuse_repeats("claims", (claim.key for claim in self.claims))
+        return self

@@ -1,0 +1,1 @@
+"""English text: sentences, phrases and sentiment."""

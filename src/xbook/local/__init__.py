@@ -1,0 +1,1 @@
+"""The embedded Postgres and Airflow, as processes."""

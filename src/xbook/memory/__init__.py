@@ -1,0 +1,1 @@
+"""Observations, the facts derived from them, snapshots and search."""

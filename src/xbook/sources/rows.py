@@ -1,0 +1,93 @@
+"""What the readers of all file forms share."""
+
+import hashlib
+import html
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from xbook.posts import Embedded, Engagement, Kind, Post, Profile
+
+Row = dict[str, Any]
+
+# html.unescape alone would also rewrite "&copy=1" in a link.
+_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
+_LEADING_MENTION = re.compile(r"@(\w{1,30})", re.ASCII)
+_REPOST = re.compile(r"RT @(\w{1,30})(?::\s*|\s+|$)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A post, with what its file says of the author."""
+
+    post: Post
+    profile: Profile
+
+
+def required(row: Row, key: str) -> Any:
+    if row.get(key) is None:
+        raise ValueError(f"it has no {key}. Add one, or remove the row")
+    return row[key]
+
+
+def text_in(row: Row, key: str) -> str:
+    text = required(row, key)
+    if not isinstance(text, str):
+        raise ValueError(f"its {key} is not text. Put it in quotes")
+    return text
+
+
+def unescaped(text: str) -> str:
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+
+
+def id_in(row: Row, key: str) -> str | None:
+    value = row.get(key)
+    if isinstance(value, bool) or not isinstance(value, str | int | None):
+        raise ValueError(f"its {key} {value} has lost digits or is no id. Export ids as text")
+    return None if value is None else str(value).strip() or None
+
+
+def post_id_in(row: Row, key: str, handle: str, posted_at: datetime, text: str) -> str:
+    if post_id := id_in(row, key):
+        return post_id
+    content = f"{handle.lower()}\n{posted_at.isoformat()}\n{text}"
+    return hashlib.sha256(content.encode(errors="replace")).hexdigest()[:24]
+
+
+def time_in(row: Row, key: str) -> datetime:
+    """A time with no zone is UTC, as in X's own exports."""
+    value = required(row, key)
+    try:
+        moment = datetime.fromisoformat(value.strip().upper())
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (AttributeError, OverflowError, ValueError):
+        moment = None
+    if moment is None or not 1970 <= moment.year < 3000:
+        raise ValueError(f"its {key} {str(value)[:40]!r} is not a time. Write it as 2020-10-14T09:30:00Z")
+    return moment
+
+
+def engagement_in(row: Row, *, reposts: str) -> Engagement | None:
+    counts = {"likes": row.get("likes"), "reposts": row.get(reposts), "replies": row.get("replies")}
+    known = {name: count for name, count in counts.items() if count not in (None, "")}
+    return Engagement.model_validate(known) if known else None
+
+
+def split_repost(text: str) -> tuple[str, str] | None:
+    """The author and words of the original, where `text` is a repost."""
+    match = _REPOST.match(text)
+    return (match[1], text[match.end() :]) if match else None
+
+
+def addressee(text: str) -> Embedded | None:
+    """In a file with no reply fields, a leading mention is the only sign of a reply."""
+    match = _LEADING_MENTION.match(text)
+    return Embedded(handle=match[1]) if match else None
+
+
+def kind_of(quoted: Embedded | None, parent: Embedded | None) -> Kind:
+    if quoted:
+        return "quote"
+    return "reply" if parent else "post"

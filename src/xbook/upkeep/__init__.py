@@ -1,0 +1,1 @@
+"""Consolidation, retention and reindexing."""
