@@ -43,6 +43,11 @@ def embedded_postgres(home: Path, database: str = "xbook") -> Iterator[str]:
             server.leave()
 
 
+def is_embedded(url: str, home: Path) -> bool:
+    folder = home.resolve() / "postgres"
+    return (folder / "running.lock").exists() and f"host={_socket_folder(folder)}&" in url
+
+
 class _Server:
     def __init__(self, folder: Path, files: ExitStack) -> None:
         self._folder = folder
@@ -58,10 +63,7 @@ class _Server:
             raise InputError(
                 f"{folder} cannot be written ({error.strerror}). Set XBOOK_HOME to a folder of your own."
             ) from None
-        # A socket's path holds about 100 bytes, too few for a home or for TMPDIR.
-        lock = os.fstat(self._running.fileno())
-        name = hashlib.sha256(f"{os.geteuid()}:{lock.st_dev}:{lock.st_ino}".encode()).hexdigest()[:16]
-        self._sockets = Path("/tmp") / f"xbook-{name}"
+        self._sockets = _socket_folder(folder)
 
     def arrive(self, database: str) -> str:
         with _held(self._turn):
@@ -132,6 +134,13 @@ class _Server:
     def _url(self, database: str) -> str:
         user, port = postgres_keeper.SUPERUSER, postgres_keeper.PORT
         return f"postgresql://{user}@/{database}?host={self._sockets}&port={port}"
+
+
+def _socket_folder(folder: Path) -> Path:
+    """A socket's path holds about 100 bytes, too few for a home or for TMPDIR."""
+    lock = (folder / "running.lock").stat()
+    name = hashlib.sha256(f"{os.geteuid()}:{lock.st_dev}:{lock.st_ino}".encode()).hexdigest()[:16]
+    return Path("/tmp") / f"xbook-{name}"
 
 
 @contextmanager

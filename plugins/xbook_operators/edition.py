@@ -1,0 +1,70 @@
+"""The tasks that work on a whole edition."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from airflow.sdk import BaseOperator
+
+from xbook.config.loading import load_config
+from xbook_operators.schedule import edition_due, is_scheduled
+from xbook_operators.task import EDITION_KEY, edition_of, task_store
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+
+class PlanOperator(BaseOperator):
+    """Names the edition and stores its config. Returns the handles to scrape."""
+
+    def execute(self, context: Context) -> list[str]:
+        from xbook.memory.plans import Run
+        from xbook.stages.plan import plan_edition
+
+        refresh = context["params"]["refresh"]
+        run = Run(run_id=context["run_id"], scheduled=is_scheduled(context), refresh=refresh)
+        with task_store(context) as store:
+            config = load_config()
+            plan = plan_edition(store, config, edition_due(context, config.schedule), run)
+        context["ti"].xcom_push(EDITION_KEY, plan.edition)
+        return list(plan.handles)
+
+
+class SynthesizeOperator(BaseOperator):
+    """Updates the memory and outlines the book. Returns the chapter numbers, or skips on an empty day."""
+
+    def execute(self, context: Context) -> list[int]:
+        from xbook.stages.synthesize import synthesize_edition
+
+        with task_store(context) as store:
+            return synthesize_edition(store, edition_of(context), refresh=context["params"]["refresh"])
+
+
+class EvaluateOperator(BaseOperator):
+    """Assembles the chapters into a draft, and scores it."""
+
+    def execute(self, context: Context) -> None:
+        from xbook.stages.evaluate import evaluate_edition
+
+        with task_store(context) as store:
+            evaluate_edition(store, edition_of(context))
+
+
+class PublishOperator(BaseOperator):
+    """Publishes the draft, after checking its quotes and its verdict again."""
+
+    def execute(self, context: Context) -> None:
+        from xbook.stages.publish import publish_edition
+
+        with task_store(context) as store:
+            publish_edition(store, edition_of(context))
+
+
+class DeliverOperator(BaseOperator):
+    """Takes the published edition to its readers."""
+
+    def execute(self, context: Context) -> None:
+        from xbook.stages.deliver import deliver_edition
+
+        with task_store(context) as store:
+            deliver_edition(store, edition_of(context))

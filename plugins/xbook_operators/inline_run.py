@@ -1,0 +1,100 @@
+"""Runs the daily DAG inside this process, and reports what its tasks do."""
+
+from __future__ import annotations
+
+import logging
+import os
+import runpy
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import DAG, BaseOperator
+from sqlalchemy import Engine, event
+
+from xbook import resources
+from xbook.errors import InputError, XbookError
+from xbook.local.events import RunEnded, RunRequest, TaskEvent, TaskState
+from xbook_operators.review import DraftSensor
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+
+def prepare_database(database: Path, migrated: Path) -> None:
+    """Migrates the throwaway database unless it is a copy of `migrated`, and saves it there for next time."""
+    event.listen(Engine, "connect", _never_wait_for_the_disk)
+    if database.exists():
+        return
+    from airflow.utils.db import upgradedb
+
+    upgradedb()
+    partial_copy = migrated.with_suffix(f".{os.getpid()}.partial")
+    with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(partial_copy)) as copy:
+        source.backup(copy)
+    partial_copy.replace(migrated)
+
+
+def _never_wait_for_the_disk(connection: Any, _record: object) -> None:
+    connection.cursor().execute("PRAGMA synchronous = OFF")
+
+
+class InlineRuns:
+    def __init__(self, report: Callable[[TaskEvent], None]) -> None:
+        self._report = report
+        self._task_id = self._label = ""
+        self.log_handler = _Forwarder(self._tell)
+        self._dag = _load_daily_dag()
+        for task in self._dag.tasks:
+            assert isinstance(task, BaseOperator)
+            self._adapt(task)
+
+    def run(self, request: RunRequest) -> RunEnded:
+        run = self._dag.test(run_conf=request.model_dump())
+        return RunEnded(succeeded=run.state == "success")
+
+    def _adapt(self, task: BaseOperator) -> None:
+        task.retry_delay = timedelta()
+        if isinstance(task, DraftSensor):
+            task.waits = False
+        task.on_execute_callback = [partial(self._observe, "started")]
+        task.on_success_callback = [partial(self._observe, "succeeded")]
+        task.on_skipped_callback = [partial(self._observe, "skipped")]
+        task.on_retry_callback = [partial(self._observe, "retrying")]
+        task.on_failure_callback = [partial(self._observe, "failed")]
+
+    def _observe(self, state: TaskState, context: Context) -> None:
+        self._task_id = context["ti"].task_id
+        self._label = getattr(context["ti"], "rendered_map_index", None) or ""
+        error = context.get("exception")
+        if isinstance(error, BaseException):
+            cause = error.__cause__ if isinstance(error.__cause__, XbookError) else error
+            message = str(cause) if isinstance(cause, XbookError) else f"{type(cause).__name__}: {cause}"
+            self._tell(state, message, bad_input=isinstance(cause, InputError))
+        else:
+            self._tell(state, context.get("reason") or "" if state == "skipped" else "")
+
+    def _tell(self, state: TaskState, message: str, bad_input: bool = False) -> None:
+        task_id, label = self._task_id, self._label
+        self._report(
+            TaskEvent(task_id=task_id, label=label, state=state, message=message, bad_input=bad_input)
+        )
+
+
+class _Forwarder(logging.Handler):
+    def __init__(self, tell: Callable[[TaskState, str], None]) -> None:
+        super().__init__(logging.INFO)
+        self._tell = tell
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._tell("warning" if record.levelno >= logging.WARNING else "progress", record.getMessage())
+
+
+def _load_daily_dag() -> DAG:
+    names = runpy.run_path(str(resources.bundled("dags") / "xbook_daily.py"))
+    dag: DAG = names["dag"]
+    return dag

@@ -1,0 +1,7 @@
+"""The entry point through which Airflow knows that xbook is installed."""
+
+from airflow.plugins_manager import AirflowPlugin
+
+
+class XbookPlugin(AirflowPlugin):
+    name = "xbook"

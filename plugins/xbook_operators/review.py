@@ -1,0 +1,83 @@
+"""The tasks between a scored draft and its publication. They route and wait; `publish` decides."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseBranchOperator, BaseSensorOperator
+from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSkipException
+
+from xbook.config.calendar import parse_edition, publish_moment
+from xbook_operators.schedule import is_scheduled
+from xbook_operators.task import edition_of, task_store
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from xbook.config.settings import Schedule
+    from xbook.memory.drafts import Standing
+
+_CLEARED = ("passed", "published", "approved")
+
+
+class GateOperator(BaseBranchOperator):
+    """Follows `passed` where the draft needs no reviewer, and `held` where it does."""
+
+    def __init__(self, *, passed: str, held: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.passed = passed
+        self.held = held
+
+    def choose_branch(self, context: Context) -> str:
+        draft = _standing(context)
+        self.log.info("The draft is %s. %s", draft.state, " ".join(draft.reasons))
+        return self.passed if draft.state in _CLEARED else self.held
+
+
+class DraftSensor(BaseSensorOperator):
+    """Holds no worker while it waits. With `waits` off, a held draft skips the task instead."""
+
+    def __init__(self, *, waits: bool = True, **kwargs: Any) -> None:
+        defaults: dict[str, Any] = {"mode": "reschedule", "poke_interval": 30, "timeout": timedelta(days=7)}
+        super().__init__(**(defaults | kwargs))
+        self.waits = waits
+
+    def standing_or_skip(self, context: Context) -> Standing:
+        draft = _standing(context)
+        if draft.state == "rejected" or (draft.state == "held" and not self.waits):
+            raise AirflowSkipException(f"The draft is {draft.state}.")
+        return draft
+
+
+class ReviewSensor(DraftSensor):
+    """Waits for a verdict on the draft. A rejection skips it, and a timeout fails it."""
+
+    def poke(self, context: Context) -> bool:
+        draft = self.standing_or_skip(context)
+        self.log.info("The draft is %s. %s", draft.state, " ".join(draft.reasons))
+        return draft.state in _CLEARED
+
+
+class PublishTimeSensor(DraftSensor):
+    """Holds a scheduled run until the publish time. Other runs pass at once."""
+
+    def __init__(self, *, schedule: Schedule, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.schedule = schedule
+
+    def poke(self, context: Context) -> bool:
+        # To a trigger rule, a review skipped by a rejection looks like one skipped by the gate.
+        self.standing_or_skip(context)
+        due = publish_moment(parse_edition(edition_of(context)), self.schedule)
+        if is_scheduled(context) and datetime.now(UTC) < due:
+            self.log.info("Publishing at %s", due)
+            raise AirflowRescheduleException(due)  # type: ignore[no-untyped-call]
+        return True
+
+
+def _standing(context: Context) -> Standing:
+    from xbook.memory.drafts import standing
+
+    with task_store(context) as store:
+        return standing(store, edition_of(context))

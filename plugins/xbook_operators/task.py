@@ -1,0 +1,82 @@
+"""What every task needs: the store, the run's edition, and Airflow's reading of a failure."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import Connection
+from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
+
+from xbook.errors import InputError, NothingToPublish, TransientError, XbookError
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from xbook.storage.store import Store
+
+CONNECTION_ID = "xbook_postgres"
+PLAN_TASK_ID = "plan"
+EDITION_KEY = "edition"
+
+
+@contextmanager
+def task_store(context: Context) -> Iterator[Store]:
+    """Opens the store. Inside it, an error that a retry cannot mend fails the task at once."""
+    from xbook.storage.store import open_store
+
+    try:
+        with open_store(_database()) as store:
+            yield store
+    except TransientError:
+        raise
+    except NothingToPublish as reason:
+        context["reason"] = str(reason)  # Airflow gives callbacks no exception for a skip.
+        raise AirflowSkipException(str(reason)) from reason
+    except XbookError as error:
+        raise AirflowFailException(str(error)) from error
+
+
+def edition_of(context: Context) -> str:
+    """Pulled here, since an operator argument would make `plan` a direct upstream of every task."""
+    edition = context["ti"].xcom_pull(task_ids=PLAN_TASK_ID, key=EDITION_KEY, map_indexes=-1)
+    if not edition:
+        raise AirflowFailException("This run has no edition yet. Clear `plan` with its downstream.")
+    return str(edition)
+
+
+def _database() -> dict[str, Any]:
+    if url := os.environ.get("XBOOK_DATABASE_URL"):
+        return {"dsn": url}
+    try:
+        connection = Connection.get(CONNECTION_ID)
+    except AirflowNotFoundException:
+        raise InputError(
+            f"xbook has no database. Add the Airflow connection {CONNECTION_ID}, or set XBOOK_DATABASE_URL."
+        ) from None
+    return connection_arguments(connection)
+
+
+def connection_arguments(connection: Connection) -> dict[str, Any]:
+    """Arguments for psycopg2, which rejects the URI that Airflow's own hook builds."""
+    from psycopg2 import ProgrammingError
+    from psycopg2.extensions import make_dsn
+
+    def is_libpq_option(name: str) -> bool:
+        try:
+            make_dsn(**{name: "value"})
+        except ProgrammingError:
+            return False
+        return True
+
+    extras = {name: value for name, value in connection.extra_dejson.items() if is_libpq_option(name)}
+    fields = {
+        "host": connection.host,
+        "port": connection.port,
+        "dbname": connection.schema,
+        "user": connection.login,
+        "password": connection.password,
+    }
+    return extras | {name: value for name, value in fields.items() if value}

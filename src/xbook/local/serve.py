@@ -1,0 +1,191 @@
+"""A whole Airflow on loopback: the UI and API, the scheduler and the DAG processor."""
+
+import base64
+import fcntl
+import json
+import logging
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+from urllib.request import ProxyHandler, Request, build_opener
+
+from xbook.errors import InputError, XbookError
+from xbook.local.airflow_environment import airflow_environment, airflow_version, home_in
+from xbook.local.postgres import embedded_postgres, is_embedded
+
+HOST = "127.0.0.1"
+USER = "admin"
+
+_AIRFLOW = [sys.executable, "-P", "-m", "airflow"]
+# `airflow standalone` would serve logs on every interface.
+_COMPONENTS = {
+    "api-server": [*_AIRFLOW, "api-server"],
+    "scheduler": [*_AIRFLOW, "scheduler", "--skip-serve-logs"],
+    "dag-processor": [*_AIRFLOW, "dag-processor"],
+}
+_START_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+def serve(env: Mapping[str, str], port: int, on_ready: Callable[[str, str, str], None]) -> NoReturn:
+    """Serves until interrupted. `on_ready` gets the address, user and password once a run can start."""
+    home = home_in(env)
+    folder, logs = home / "airflow", home / "logs"
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    logs.mkdir(exist_ok=True)
+    url = f"http://{HOST}:{port}"
+    with ExitStack() as stack:
+        stack.enter_context(_only_server(folder))
+        _check_port(port)
+        settings = _settings(folder, port)
+        database_folder = folder
+        if is_embedded(env.get("XBOOK_DATABASE_URL", ""), home):
+            database = stack.enter_context(embedded_postgres(home, database="airflow"))
+            settings["database__sql_alchemy_conn"] = database.replace("postgresql:", "postgresql+psycopg2:")
+            database_folder = home / "postgres"
+        environment = _bypass_proxies(airflow_environment(env, folder, **settings))
+        _migrate(environment, database_folder / f"airflow-{airflow_version()}.migrated", logs)
+        password = _secret(folder / "passwords.json", lambda: json.dumps({USER: secrets.token_urlsafe(12)}))
+        password = json.loads(password)[USER]
+        log.info("Starting Airflow; its logs are in %s", logs)
+        supervisor = stack.enter_context(_supervised(environment, logs))
+        if _becomes_ready(supervisor, url, password, logs):
+            on_ready(url, USER, password)
+        raise _stopped(supervisor, logs)
+
+
+@contextmanager
+def _only_server(folder: Path) -> Iterator[None]:
+    with (folder / "up.lock").open("ab") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"`xbook up` is already running for {folder.parent}. Stop it first.") from None
+        yield
+
+
+def _check_port(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "out of range"
+        raise InputError(f"Port {port} cannot be used ({reason}). Choose another with --port.") from None
+
+
+def _settings(folder: Path, port: int) -> dict[str, str]:
+    def key() -> str:
+        return base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
+
+    return {
+        "api__host": HOST,
+        "api__port": str(port),
+        "api__base_url": f"http://{HOST}:{port}",
+        "api__workers": "1",
+        "api__secret_key": _secret(folder / "api.key", key),
+        "api_auth__jwt_secret": _secret(folder / "jwt.key", lambda: secrets.token_urlsafe(64)),
+        "core__fernet_key": _secret(folder / "fernet.key", key),
+        "core__simple_auth_manager_users": f"{USER}:admin",
+        "core__simple_auth_manager_passwords_file": str(folder / "passwords.json"),
+        "core__executor": "LocalExecutor",
+        "core__parallelism": str(min(max(os.cpu_count() or 2, 2), 8)),
+        "core__dags_are_paused_at_creation": "false",
+        "dag_processor__parsing_processes": "1",
+    }
+
+
+def _secret(path: Path, generate: Callable[[], str]) -> str:
+    path.touch(mode=0o600)
+    if not path.stat().st_size:
+        path.write_text(generate())
+    return path.read_text()
+
+
+def _bypass_proxies(environment: dict[str, str]) -> dict[str, str]:
+    """Tasks reach the API over HTTP, which must not go through the user's proxy."""
+    listed = environment.get("no_proxy") or environment.get("NO_PROXY")
+    hosts = listed if listed == "*" else ",".join(filter(None, [listed, HOST]))
+    return environment | {"no_proxy": hosts, "NO_PROXY": hosts}
+
+
+def _migrate(environment: Mapping[str, str], marker: Path, logs: Path) -> None:
+    """Airflow takes seconds to find that it has nothing to migrate, hence the marker."""
+    if marker.exists():
+        return
+    log.info("Preparing Airflow's database (once)")
+    path = logs / "airflow-migrate.log"
+    with path.open("wb") as output:
+        if subprocess.call([*_AIRFLOW, "db", "migrate"], env=environment, stdout=output, stderr=output):
+            raise XbookError(f"Airflow's database could not be prepared. See {path}.")
+    marker.touch()
+
+
+@contextmanager
+def _supervised(environment: Mapping[str, str], logs: Path) -> Iterator[subprocess.Popen[str]]:
+    jobs = {name: {"command": command, "log": str(_log(logs, name))} for name, command in _COMPONENTS.items()}
+    for name in jobs:
+        _log(logs, name).unlink(missing_ok=True)
+    supervisor = subprocess.Popen(
+        [sys.executable, "-P", "-m", "xbook.local.supervisor"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=environment,
+        start_new_session=True,
+    )
+    try:
+        print(json.dumps(jobs), file=supervisor.stdin, flush=True)
+        yield supervisor
+    finally:
+        supervisor.communicate()  # Closes its input, which tells it to stop.
+
+
+def _log(logs: Path, component: str) -> Path:
+    return logs / f"airflow-{component}.log"
+
+
+def _stopped(supervisor: subprocess.Popen[str], logs: Path) -> XbookError:
+    assert supervisor.stdout
+    if component := supervisor.stdout.readline().strip():
+        return XbookError(f"Airflow's {component} stopped. See {_log(logs, component)}.")
+    return XbookError("Airflow was stopped from outside.")
+
+
+def _becomes_ready(supervisor: subprocess.Popen[str], url: str, password: str, logs: Path) -> bool:
+    deadline = time.monotonic() + _START_SECONDS
+    while supervisor.poll() is None:
+        if _is_ready(url, password):
+            return True
+        if time.monotonic() > deadline:
+            raise XbookError(f"Airflow did not start in {_START_SECONDS} seconds. See the logs in {logs}.")
+        time.sleep(0.5)
+    return False
+
+
+def _is_ready(url: str, password: str) -> bool:
+    try:
+        health = _call(f"{url}/api/v2/monitor/health")
+        if any(health[part]["status"] != "healthy" for part in ("scheduler", "dag_processor")):
+            return False
+        token = _call(f"{url}/auth/token", body={"username": USER, "password": password})["access_token"]
+        dags = _call(f"{url}/api/v2/dags?dag_id_pattern=xbook_daily", token=token)
+        errors = _call(f"{url}/api/v2/importErrors", token=token)
+    except OSError:
+        return False
+    # A DAG that cannot be parsed is explained in the UI, and mends itself when the config does.
+    return bool(dags["total_entries"] or errors["total_entries"])
+
+
+def _call(url: str, token: str = "", body: object = None) -> Any:
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    request = Request(url, json.dumps(body).encode() if body else None, headers)
+    with build_opener(ProxyHandler({})).open(request, timeout=10) as response:
+        return json.load(response)

@@ -1,0 +1,58 @@
+"""Runs several commands, and ends them with all their descendants when one of them ends or its parent does.
+
+It is a process of its own, so it tidies up after a parent that was killed. It reads one line of JSON,
+`{name: {"command": [...], "log": path}}`, and takes the end of its input for the end of its parent.
+If a command ends first, it prints that command's name.
+"""
+
+import json
+import select
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_GRACE_SECONDS = 5
+
+
+def supervise() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Remembered as they appear, because the children of a killed process can no longer be traced to it.
+    descendants: set[psutil.Process] = set()
+    try:
+        jobs = json.loads(sys.stdin.readline())
+        children = {name: _start(job["command"], Path(job["log"])) for name, job in jobs.items()}
+        while not select.select([sys.stdin], [], [], 1)[0]:
+            descendants = _still_running(descendants)
+            for name, child in children.items():
+                if child.poll() is not None:
+                    print(name, flush=True)
+                    return
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        _stop(_still_running(descendants))
+
+
+def _start(command: list[str], log: Path) -> subprocess.Popen[bytes]:
+    with log.open("ab") as output:
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+
+
+def _still_running(known: set[psutil.Process]) -> set[psutil.Process]:
+    return {process for process in known if process.is_running()} | {*psutil.Process().children(True)}
+
+
+def _stop(processes: set[psutil.Process]) -> None:
+    for ending in (signal.SIGTERM, signal.SIGKILL):
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(ending)
+        psutil.wait_procs(processes, timeout=_GRACE_SECONDS)
+        processes = _still_running(processes)
+
+
+if __name__ == "__main__":
+    supervise()
