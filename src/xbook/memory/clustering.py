@@ -1,9 +1,11 @@
 """Exact average-link clustering without a distance matrix.
 
 The average cosine between two clusters is the dot product of their means, so a cluster is one vector.
-A merged cluster is never nearer to a third than its nearer half was, so two clusters that are each
+A merged cluster is never nearer to a third than its nearer half was. So two clusters that are each
 other's nearest can merge at once, and a cluster with nothing in reach is finished.
 """
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +13,13 @@ from numpy.typing import NDArray
 from xbook.embedding.embedder import Vectors
 
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
-# Similarities held at a time: 32 MB, however many vectors there are.
+# Products held at a time: 32 MB, however many vectors there are.
 _BLOCK_CELLS = 8_000_000
+# Near-copies of one post all name the same neighbour, and lose it at every merge. Searching again for
+# all of them each round would take cubic time, so a round's searches are bounded by the last one's yield.
+_SEARCHES_PER_MERGE = 8
 
 
 def average_link(vectors: Vectors, max_distance: float) -> list[list[int]]:
@@ -21,65 +27,99 @@ def average_link(vectors: Vectors, max_distance: float) -> list[list[int]]:
 
     Every index is in one cluster. The largest cluster comes first, then the one with the first index.
     """
-    members = _identical_rows(vectors)
-    means = vectors[[group[0] for group in members]].astype(np.float32)
-    finished: list[list[int]] = []
-    nearest = np.zeros(len(members), dtype=np.intp)
-    similarity = np.zeros(len(members), dtype=np.float32)
-    stale = np.ones(len(members), dtype=bool)
-    while len(members) > 1:
-        rows = np.flatnonzero(stale)
-        nearest[rows], similarity[rows] = nearest_rows(means[rows], means, excluding=rows)
-        staying = similarity >= 1 - max_distance
-        finished += [members[row] for row in np.flatnonzero(~staying)]
-        merged = np.zeros(len(members), dtype=bool)
-        for kept in _reciprocal(nearest, similarity, staying):
-            absorbed = nearest[kept]
-            share = len(members[absorbed]) / (len(members[kept]) + len(members[absorbed]))
-            means[kept] += share * (means[absorbed] - means[kept])
-            members[kept] += members[absorbed]
-            merged[kept], staying[absorbed] = True, False
-        stale = (merged | merged[nearest] | ~staying[nearest])[staying]
-        nearest = (np.cumsum(staying) - 1)[nearest][staying]
-        means, similarity = means[staying], similarity[staying]
-        members = [members[row] for row in np.flatnonzero(staying)]
-    return largest_first([*finished, *members])
+    clusters = _Clusters(vectors, min_similarity=1 - max_distance)
+    searches = len(vectors)
+    while clusters.open.sum() > 1:
+        clusters.search(searches)
+        merges = clusters.merge_reciprocal()
+        searches = merges * _SEARCHES_PER_MERGE if merges else searches * 2
+        clusters.compact()
+    return largest_first([*clusters.finished, *clusters.members])
 
 
-def nearest_rows(
-    queries: Vectors, candidates: Vectors, excluding: Indices | None = None
-) -> tuple[Indices, Vectors]:
-    """For each query, the first candidate with the greatest dot product, and that product."""
-    nearest = np.zeros(len(queries), dtype=np.intp)
-    similarity = np.zeros(len(queries), dtype=np.float32)
-    step = max(1, _BLOCK_CELLS // len(candidates))
+def product_blocks(queries: Vectors, candidates: Vectors) -> Iterator[tuple[slice, Vectors]]:
+    """`queries @ candidates.T`, some rows at a time."""
+    step = max(1, _BLOCK_CELLS // max(1, len(candidates)))
     for start in range(0, len(queries), step):
-        block = slice(start, start + step)
-        products = queries[block] @ candidates.T
-        rows = np.arange(len(products))
-        if excluding is not None:
-            products[rows, excluding[block]] = -np.inf
-        nearest[block] = products.argmax(axis=1)
-        similarity[block] = products[rows, nearest[block]]
-    return nearest, similarity
+        rows = slice(start, start + step)
+        yield rows, queries[rows] @ candidates.T
 
 
-def largest_first(groups: list[list[int]]) -> list[list[int]]:
-    return sorted((sorted(group) for group in groups), key=lambda group: (-len(group), group[0]))
+def largest_first(groups: Iterable[list[int]]) -> list[list[int]]:
+    """Empty groups are dropped."""
+    return sorted((sorted(group) for group in groups if group), key=lambda group: (-len(group), group[0]))
+
+
+class _Clusters:
+    """A row for each cluster. A row closes when it is absorbed or has nothing in reach."""
+
+    def __init__(self, vectors: Vectors, min_similarity: float) -> None:
+        self.min_similarity = min_similarity
+        self.members = _identical_rows(vectors)
+        self.finished: list[list[int]] = []
+        count = len(self.members)
+        self.means: Vectors = vectors[[group[0] for group in self.members]].astype(np.float32, copy=False)
+        self.open: Mask = np.ones(count, dtype=bool)
+        self.nearest: Indices = np.zeros(count, dtype=np.intp)
+        # For a stale row, `nearest` means nothing and `similarity` is an upper bound.
+        self.stale: Mask = np.ones(count, dtype=bool)
+        self.similarity: Vectors = np.full(count, np.inf, dtype=np.float32)
+
+    def search(self, limit: int) -> None:
+        """Finds the nearest cluster for the stale rows that may be closest to one."""
+        stale = np.flatnonzero(self.stale & self.open)
+        chosen = stale[np.argsort(-self.similarity[stale], kind="stable")[:limit]]
+        closed = np.where(self.open, np.float32(0), np.float32(-np.inf))
+        for block, products in product_blocks(self.means[chosen], self.means):
+            rows, places = chosen[block], np.arange(len(products))
+            products += closed
+            products[places, rows] = -np.inf
+            self.nearest[rows] = products.argmax(axis=1)
+            self.similarity[rows] = products[places, self.nearest[rows]]
+        self.stale[chosen] = False
+        self.open &= self.similarity >= self.min_similarity
+        self.stale |= ~self.open[self.nearest]
+
+    def merge_reciprocal(self) -> int:
+        """Merges the clusters that are each other's nearest, and counts the merges."""
+        kept = self._reciprocal_rows()
+        absorbed = self.nearest[kept]
+        for row, other in zip(kept, absorbed, strict=True):
+            self.members[row] += self.members[other]
+            share = len(self.members[other]) / len(self.members[row])
+            self.means[row] += share * (self.means[other] - self.means[row])
+            self.members[other] = []
+        self.open[absorbed] = False
+        changed = ~self.open
+        changed[kept] = True
+        self.stale |= changed[self.nearest]
+        return len(kept)
+
+    def compact(self) -> None:
+        """Drops the closed rows, once they cost more to search past than to copy away."""
+        staying = self.open
+        if staying.mean() > 0.9:
+            return
+        self.finished += [self.members[row] for row in np.flatnonzero(~staying)]
+        self.members = [self.members[row] for row in np.flatnonzero(staying)]
+        self.nearest = (np.cumsum(staying) - 1)[self.nearest[staying]]
+        self.means, self.similarity = self.means[staying], self.similarity[staying]
+        self.stale, self.open = self.stale[staying], self.open[staying]
+
+    def _reciprocal_rows(self) -> Indices:
+        rows, nearest = np.arange(len(self.nearest)), self.nearest
+        fresh = self.open & ~self.stale
+        pairs = np.flatnonzero(fresh & fresh[nearest] & (nearest[nearest] == rows) & (rows < nearest))
+        if len(pairs) or not fresh.any():
+            return pairs
+        # Ties and rounding can leave a ring with no reciprocal pair. The closest of all is safe to merge.
+        closest = np.where(self.open, self.similarity, -np.inf).argmax(keepdims=True)
+        return closest[fresh[closest]]
 
 
 def _identical_rows(vectors: Vectors) -> list[list[int]]:
-    """Copies would all name the same neighbour, and so merge one a round."""
+    """Reposts give many copies of a vector, which would otherwise merge one a round."""
     groups: dict[bytes, list[int]] = {}
     for index, vector in enumerate(vectors):
         groups.setdefault(vector.tobytes(), []).append(index)
     return list(groups.values())
-
-
-def _reciprocal(nearest: Indices, similarity: Vectors, in_reach: NDArray[np.bool_]) -> Indices:
-    rows = np.arange(len(nearest))
-    usable = in_reach & in_reach[nearest]
-    pairs = np.flatnonzero(usable & (nearest[nearest] == rows) & (rows < nearest))
-    if len(pairs) or not usable.any():
-        return pairs
-    return rows[usable][[similarity[usable].argmax()]]
