@@ -1,5 +1,6 @@
 """The process behind `xbook.local.runner`: imports Airflow once, and runs the daily DAG on request."""
 
+import gc
 import logging
 import os
 import shutil
@@ -20,10 +21,15 @@ def main(scratch: Path, migrated: Path, replies_descriptor: int) -> None:
     def reply(message: Message) -> None:
         replies.write(message.model_dump_json() + "\n")
 
+    # Loading Airflow makes many lasting objects, which the default threshold would scan again and again.
+    gc.set_threshold(50_000, 10, 100)
     # Only now, so that a parent that ends during this slow import is noticed.
     from xbook_operators.inline_run import InlineRuns, prepare_database
+    from xbook_operators.quick_start import build_only_current_task_api, never_wait_for_the_disk
 
+    never_wait_for_the_disk()
     prepare_database(scratch / "airflow.db", migrated)
+    build_only_current_task_api()
     runs = InlineRuns(reply)
     logging.getLogger("xbook").addHandler(runs.log_handler)
     while True:

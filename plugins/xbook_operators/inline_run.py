@@ -11,10 +11,9 @@ from contextlib import closing
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from airflow.sdk import DAG, BaseOperator
-from sqlalchemy import Engine, event
 
 from xbook import resources
 from xbook.errors import InputError, XbookError
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 
 def prepare_database(database: Path, migrated: Path) -> None:
     """Migrates the throwaway database unless it is a copy of `migrated`, and saves it there for next time."""
-    event.listen(Engine, "connect", _never_wait_for_the_disk)
     if database.exists():
         return
     from airflow.utils.db import upgradedb
@@ -37,10 +35,6 @@ def prepare_database(database: Path, migrated: Path) -> None:
     with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(partial_copy)) as copy:
         source.backup(copy)
     partial_copy.replace(migrated)
-
-
-def _never_wait_for_the_disk(connection: Any, _record: object) -> None:
-    connection.cursor().execute("PRAGMA synchronous = OFF")
 
 
 class InlineRuns:
