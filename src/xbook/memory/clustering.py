@@ -113,8 +113,8 @@ class _Clusters:
         if len(pairs) or not fresh.any():
             return pairs
         # Ties and rounding can leave a ring with no reciprocal pair. The closest of all is safe to merge.
-        closest = np.where(self.open, self.similarity, -np.inf).argmax(keepdims=True)
-        return closest[fresh[closest]]
+        closest = np.where(self.open, self.similarity, -np.inf).argmax()
+        return np.flatnonzero(fresh & (rows == closest))
 
 
 def _identical_rows(vectors: Vectors) -> list[list[int]]:

@@ -20,7 +20,7 @@ _CONTINUES_THEME = 0.33
 # Nothing else of the day vouches for a lone post, so it needs more to bring a theme back.
 _LONE_POST_CONTINUES_THEME = 0.45
 # A post moves only to a theme that it is as close to as that theme's own posts typically are.
-_POST_MOVES = 0.40
+_POST_MOVES = 0.39
 # A small theme is always tighter than the running story that it is an offshoot of, and would keep its
 # posts. This much closeness is credited for each doubling of a theme's size.
 _CREDIT_PER_DOUBLING = 0.04
@@ -32,7 +32,7 @@ _STRAND_DISTANCE = 0.85
 _MIN_STRAND_POSTS = 3
 _MAX_STRANDS = 10
 
-# Between centroids. Neighbouring stories of one community come as close as 0.14.
+# Cosine distance between centroids. Distinct but neighbouring stories were seen as close as 0.14.
 _DUPLICATE_DISTANCE = 0.1
 
 _NONE = -1
@@ -123,7 +123,7 @@ def _continued_ids(
 ) -> list[int | None]:
     if not known or not stories:
         return [None] * len(stories)
-    known_means = np.stack([theme.total / theme.size for theme in known])
+    known_means = np.stack([theme.total / theme.size for theme in known], dtype=np.float32)
     nearest, closeness = _nearest(_means(vectors, stories), known_means)
     needed = [_CONTINUES_THEME if len(story) > 1 else _LONE_POST_CONTINUES_THEME for story in stories]
     return [
@@ -170,5 +170,4 @@ def _means(vectors: Vectors, groups: list[list[int]]) -> Vectors:
 def _unit(vectors: Vectors) -> Vectors:
     """A zero vector stays zero."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    directions: Vectors = vectors / np.where(lengths > 0, lengths, 1)
-    return directions
+    return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32, copy=False)
