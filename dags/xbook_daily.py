@@ -17,6 +17,7 @@ A task retries by itself after an outage. After bad input it fails at once, and 
 
 - **`await_review` is waiting:** run `xbook review list`, then `approve` or `reject`. Marking the task
   successful approves nothing. Later editions do not wait for this one.
+- **`await_publish_time` is waiting:** only scheduled runs do, until `publish_time`.
 - **`synthesize` was skipped:** the day had no posts, so there is no book.
 - **`publish` was skipped:** there is no book, or a reviewer rejected it.
 - **The config changed:** clear `plan`, which stores the config for the whole run.

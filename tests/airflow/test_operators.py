@@ -1,0 +1,99 @@
+from datetime import UTC, date, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+from airflow.sdk import Connection
+from airflow.sdk.exceptions import AirflowRescheduleException
+from airflow.serialization.encoders import coerce_to_core_timetable
+from airflow.timetables.base import TimeRestriction
+from pendulum import instance
+
+from xbook.config.calendar import window_of
+from xbook.config.settings import Schedule
+from xbook_operators import review
+from xbook_operators.schedule import edition_due, every_day
+from xbook_operators.task import connection_arguments
+
+
+def context(run_type, run_after, interval_end=None, edition=None):
+    run = SimpleNamespace(
+        run_type=run_type,
+        run_after=datetime.fromisoformat(run_after),
+        data_interval_end=interval_end and datetime.fromisoformat(interval_end),
+    )
+    return {"dag_run": run, "params": {"edition": edition}}
+
+
+@pytest.mark.parametrize(
+    ("run", "day"),
+    [
+        pytest.param(context("scheduled", "2026-03-10T06:00Z", "2026-03-10T06:00Z"), 10, id="scheduled"),
+        pytest.param(context("backfill", "2026-03-20T12:00Z", "2026-03-03T06:00Z"), 3, id="backfill"),
+        pytest.param(context("manual", "2026-03-10T06:00Z"), 10, id="no logical date"),
+        pytest.param(context("manual", "2026-03-10T05:59Z"), 9, id="before the window closes"),
+        pytest.param(context("manual", "2026-03-10T12:00Z", "2026-03-05T07:00Z"), 5, id="logical date"),
+        pytest.param(context("manual", "2026-03-10T12:00Z", edition="2026-03-01"), 1, id="parameter"),
+        pytest.param(context("scheduled", "2026-03-10T04:00Z"), 10, id="scrape time since changed"),
+    ],
+)
+def test_which_edition_a_run_makes(run, day):
+    assert edition_due(run, Schedule()) == date(2026, 3, day)
+
+
+@pytest.mark.parametrize("first", [date(2026, 3, 26), date(2026, 10, 22)], ids=["spring", "autumn"])
+@pytest.mark.parametrize("clock", ["00:30", "02:30", "06:00"])
+def test_each_day_gets_one_run_after_its_window_when_the_clocks_change(first, clock):
+    schedule = Schedule(scrape_time=clock, timezone="Europe/Berlin")
+    timetable = coerce_to_core_timetable(every_day(schedule.scrape_time, schedule.timezone))
+    restriction = TimeRestriction(instance(window_of(first, schedule).end), None, catchup=True)
+    interval = None
+    for edition in (first + timedelta(days) for days in range(7)):
+        interval = timetable.next_dagrun_info(
+            last_automated_data_interval=interval, restriction=restriction
+        ).data_interval
+        end = interval.end.isoformat()
+        assert edition_due(context("scheduled", end, end), schedule) == edition
+        assert interval.end >= window_of(edition, schedule).end
+
+
+@pytest.fixture
+def poke_publish_time(monkeypatch):
+    monkeypatch.setattr(review, "_standing", lambda _: SimpleNamespace(state="passed"))
+
+    def poke(run_type, edition):
+        monkeypatch.setattr(review, "edition_of", lambda _: edition)
+        sensor = review.PublishTimeSensor(task_id="wait", schedule=Schedule())
+        return sensor.poke({"dag_run": SimpleNamespace(run_type=run_type)})
+
+    return poke
+
+
+def test_a_scheduled_run_sleeps_until_the_publish_time(poke_publish_time):
+    with pytest.raises(AirflowRescheduleException) as sleep:
+        poke_publish_time("scheduled", "2999-01-01")
+    assert sleep.value.reschedule_date == datetime(2999, 1, 1, 8, tzinfo=UTC)
+    assert poke_publish_time("scheduled", "2020-01-01")
+
+
+@pytest.mark.parametrize("run_type", ["manual", "backfill"])
+def test_other_runs_do_not_wait_for_it(poke_publish_time, run_type):
+    assert poke_publish_time(run_type, "2999-01-01")
+
+
+def test_a_connection_becomes_driver_arguments_without_airflows_own_extras():
+    connection = Connection(
+        conn_id="xbook_postgres",
+        conn_type="postgres",
+        host="db.example",
+        schema="books",
+        login="xbook",
+        password="p@ss/word",
+        extra='{"sslmode": "require", "cursor": "dictcursor"}',
+    )
+    assert connection_arguments(connection) == {
+        "host": "db.example",
+        "dbname": "books",
+        "user": "xbook",
+        "password": "p@ss/word",
+        "sslmode": "require",
+    }

@@ -1,0 +1,89 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from xbook.local.airflow_environment import airflow_environment
+
+pytestmark = pytest.mark.airflow
+
+PARSE = """
+import json, sys
+from airflow.dag_processing.dagbag import DagBag
+from airflow.plugins_manager import get_plugin_info
+
+connections = []
+sys.addaudithook(lambda event, _: event.endswith(".connect") and connections.append(event))
+before = set(sys.modules)
+bag = DagBag()
+print(json.dumps({
+    "errors": bag.import_errors,
+    "connections": connections,
+    "imported": sorted(set(sys.modules) - before),
+    "plugins": [plugin["name"] for plugin in get_plugin_info()],
+    "dags": {
+        dag.dag_id: {
+            "schedule": [dag.timetable.expression, str(dag.timetable.timezone), dag.catchup],
+            "runbook": dag.doc_md,
+            "upstream": {task.task_id: sorted(task.upstream_task_ids) for task in dag.tasks},
+        }
+        for dag in bag.dags.values()
+    },
+}))
+"""
+
+CONFIG = """
+name: tech
+schedule: {scrape_time: "05:30", publish_time: "22:15", timezone: Europe/Berlin}
+book_settings: {style: a fault that only plan should find}
+"""
+
+
+@pytest.fixture(scope="module")
+def parsed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parsing")
+    (folder / "config.yaml").write_text(CONFIG)
+    env = airflow_environment({"XBOOK_CONFIG": str(folder / "config.yaml")}, folder)
+    output = subprocess.check_output([sys.executable, "-P", "-c", PARSE], env=env, text=True)
+    return json.loads(output.splitlines()[-1])
+
+
+def test_the_config_names_and_schedules_the_dags(parsed):
+    assert parsed["errors"] == {}
+    assert {dag_id: dag["schedule"] for dag_id, dag in parsed["dags"].items()} == {
+        "xbook_daily_tech": ["30 5 * * *", "Europe/Berlin", False],
+        "xbook_upkeep_tech": ["15 1 * * *", "Europe/Berlin", False],
+    }
+
+
+def test_parsing_connects_to_nothing_and_imports_nothing_heavy(parsed):
+    heavy = ("numpy", "onnxruntime", "psycopg2", "sklearn", "weaviate", "xbook.stages", "xbook.storage")
+    assert parsed["connections"] == []
+    assert [name for name in parsed["imported"] if name.startswith(heavy)] == []
+
+
+def test_the_public_task_ids_and_their_order(parsed):
+    assert parsed["dags"]["xbook_daily_tech"]["upstream"] == {
+        "plan": [],
+        "account.scrape": ["plan"],
+        "account.analyze": ["account.scrape", "plan"],
+        "synthesize": ["account.analyze"],
+        "chapter.write": ["synthesize"],
+        "chapter.edit": ["chapter.write", "synthesize"],
+        "evaluate": ["chapter.edit"],
+        "gate": ["evaluate"],
+        "await_review": ["gate"],
+        "await_publish_time": ["await_review", "gate"],
+        "publish": ["await_publish_time"],
+        "deliver": ["publish"],
+    }
+
+
+def test_each_runbook_covers_every_task(parsed):
+    for dag in parsed["dags"].values():
+        assert [task for task in dag["upstream"] if f"`{task}`" not in dag["runbook"]] == []
+
+
+def test_airflow_finds_the_plugin(parsed):
+    assert "xbook" in parsed["plugins"]
