@@ -17,14 +17,17 @@ from xbook.memory.stance.examples import Example, Label
 from xbook.memory.stance.ngrams import Vocabulary
 from xbook.posts import Side
 
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 """Raise it with any change that alters a judgement or the stored form, background posts included."""
 
 MIN_EXAMPLES = 30
+# On a lopsided claim one side is hard to collect, and a large set makes up for some of that.
+LARGE_SET = 200
+MIN_RARE_SIDE_EXAMPLES = 10
 
 _LABELS: tuple[Label, ...] = ("for", "against", "none")
 _MIN_RELEVANCE = 0.75
-_MIN_CONFIDENCE = 0.6
+_MIN_CONFIDENCE = 0.62
 # Sarcasm and negation fool a linear model however sure it is, so it never speaks with certainty.
 _MAX_CONFIDENCE = 0.95
 _ON_CLAIM_SIMILARITY = 0.5
@@ -86,16 +89,19 @@ class Classifier:
 def shortfall(examples: Sequence[Example]) -> str | None:
     """What is missing, as a phrase that follows the claim's name, or None if there are enough."""
     counts = Counter(example.stance for example in _distinct(examples))
-    missing = [
-        f"{MIN_EXAMPLES - counts[label]} more {label!r}" for label in _LABELS if counts[label] < MIN_EXAMPLES
-    ]
+    needed = dict.fromkeys(_LABELS, MIN_EXAMPLES)
+    if counts.total() >= LARGE_SET:
+        needed["for" if counts["for"] < counts["against"] else "against"] = MIN_RARE_SIDE_EXAMPLES
+    missing = [f"{n - counts[label]} more {label!r}" for label, n in needed.items() if counts[label] < n]
     if not missing:
         return None
-    return f"needs {MIN_EXAMPLES} different examples of each stance: add {', '.join(missing)}"
+    return f"has too few different examples: it needs {', '.join(missing)}"
 
 
 def teach(claim_text: str, examples: Sequence[Example], embed: Embed) -> Classifier:
     """The same examples give the same classifier, in any order and with any repeats."""
+    if missing := shortfall(examples):
+        raise InputError(f"The claim {claim_text!r} {missing}.")
     examples = _distinct(examples)
     texts = [example.text for example in examples]
     background = _background_off(plain_text(claim_text), embed)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -114,10 +115,11 @@ def _example(cells: list[str], layout: _Layout) -> Example:
     text, stance = row.get("text", "").strip(), " ".join(row.get("stance", "").split())
     if not stance:
         raise ValueError("it has no stance. Write for, against or none, or remove the row")
-    if stance.lower() not in _SPELLINGS:
+    spelling = unicodedata.normalize("NFKC", stance).lower().removesuffix(".")
+    if spelling not in _SPELLINGS:
         raise ValueError(f"its stance {stance[:40]!r} is not known. Write for, against or none")
     if not plain_text(text):
         raise ValueError("its text has no words, links and mentions aside. Add some, or remove the row")
     if len(text) > MAX_POST_CHARACTERS:
         raise ValueError(f"its text is over the limit of {MAX_POST_CHARACTERS:,} characters. Shorten it")
-    return Example(text, _SPELLINGS[stance.lower()])
+    return Example(text, _SPELLINGS[spelling])

@@ -25,6 +25,7 @@ class Observation:
     posted_at: datetime
     stance: Side
     confidence: float
+    """The chance that the stance is right. At 0.5 or less, it is no evidence."""
     text_key: str = ""
     """Equal for posts with the same words, and empty where that is not known."""
 
@@ -55,7 +56,7 @@ class _Moment:
 
 def derive_intervals(observations: Iterable[Observation]) -> list[Interval]:
     """Oldest first, each ending where the next begins. Order and repeats in the input do not matter."""
-    moments = _moments(_one_per_post(observations))
+    moments = _moments([o for o in _one_per_post(observations) if o.confidence > 0.5])
     if not moments:
         return []
     views = _established_views(moments) or [(_leaning(moments), 0)]
@@ -95,8 +96,8 @@ def _moments(ordered: Sequence[Observation]) -> list[_Moment]:
 
 def _weight(confidence: float) -> int:
     """Log-odds in thousandths, so that sums are exact and equal evidence cancels."""
-    log_odds = math.log(max(confidence, 0.5) / (1 - confidence)) if confidence < 1 else math.inf
-    return round(1000 * max(0, min(log_odds, REVERSAL_EVIDENCE)))
+    log_odds = math.log(confidence / (1 - confidence)) if confidence < 1 else math.inf
+    return round(1000 * min(log_odds, REVERSAL_EVIDENCE))
 
 
 def _established_views(moments: Sequence[_Moment]) -> list[tuple[Side, int]]:

@@ -42,5 +42,5 @@ class Vocabulary:
 
 
 def _count(text: str) -> Counter[str]:
-    padded = f" {text[:_MAX_CHARACTERS].lower().replace('’', chr(39))} "
+    padded = " " + text[:_MAX_CHARACTERS].lower().replace("’", "'") + " "
     return Counter(padded[start : start + n] for n in _LENGTHS for start in range(len(padded) - n + 1))
