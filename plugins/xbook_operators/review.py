@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from xbook.config.settings import Schedule
     from xbook.memory.drafts import Standing
 
-_CLEARED = ("passed", "published", "approved")
-
 
 class GateOperator(BaseBranchOperator):
     """Follows `passed` where the draft needs no reviewer, and `held` where it does."""
@@ -32,7 +30,7 @@ class GateOperator(BaseBranchOperator):
     def choose_branch(self, context: Context) -> str:
         draft = _standing(context)
         self.log.info("The draft is %s. %s", draft.state, " ".join(draft.reasons))
-        return self.passed if draft.state in _CLEARED else self.held
+        return self.passed if draft.may_publish else self.held
 
 
 class DraftSensor(BaseSensorOperator):
@@ -56,7 +54,7 @@ class ReviewSensor(DraftSensor):
     def poke(self, context: Context) -> bool:
         draft = self.standing_or_skip(context)
         self.log.info("The draft is %s. %s", draft.state, " ".join(draft.reasons))
-        return draft.state in _CLEARED
+        return draft.may_publish
 
 
 class PublishTimeSensor(DraftSensor):

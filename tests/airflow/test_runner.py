@@ -7,8 +7,8 @@ import sys
 
 import psutil
 import pytest
-
 from tests.local.waiting import gone, wait_until
+
 from xbook.errors import XbookError
 from xbook.local.runner import dag_runner
 

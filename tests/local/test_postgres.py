@@ -12,8 +12,8 @@ import psutil
 import psycopg2
 import pytest
 from psycopg2.extensions import parse_dsn
-
 from tests.local.waiting import gone, wait_until
+
 from xbook.errors import InputError, XbookError
 from xbook.local.postgres import embedded_postgres, is_embedded
 from xbook.local.postgres_programs import postgres_programs

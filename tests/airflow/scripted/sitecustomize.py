@@ -49,7 +49,8 @@ def plan_edition(_store, _config, edition, _run):
 
 
 def standing(_store, _edition):
-    return SimpleNamespace(state=script()["standing"], reasons=[])
+    state = script()["standing"]
+    return SimpleNamespace(state=state, may_publish=state == "passed", reasons=[])
 
 
 for module_name, members in {
