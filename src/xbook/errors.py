@@ -11,3 +11,7 @@ class InputError(XbookError):
 
 class TransientError(XbookError):
     """A service was out of reach, so a retry may succeed."""
+
+
+class NothingToPublish(XbookError):
+    """The edition's window holds no posts. The run succeeds, and makes no book."""

@@ -1,7 +1,8 @@
 """Posts from files and folders."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,15 @@ from pydantic import ValidationError
 
 from xbook.config.calendar import Window
 from xbook.errors import InputError
-from xbook.posts import MAX_EDITION_POSTS, MAX_POST_CHARACTERS, Embedded, Post, Profile, handle_key
+from xbook.posts import (
+    HANDLE_PATTERN,
+    MAX_EDITION_POSTS,
+    MAX_POST_CHARACTERS,
+    Embedded,
+    Post,
+    Profile,
+    handle_key,
+)
 from xbook.sources.forms import read_feed_row, read_row
 from xbook.sources.json_file import json_rows
 from xbook.sources.rows import Entry, Row
@@ -27,6 +36,10 @@ class Fault:
     handle: str | None
     """Whose posts it may hold: the row's author, or for a whole file its name."""
     whole_file: bool = False
+
+    @property
+    def names_account(self) -> bool:
+        return bool(re.fullmatch(f"@?{HANDLE_PATTERN}", self.handle or ""))
 
 
 @dataclass
@@ -54,10 +67,10 @@ def list_files(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def signature(files: Sequence[Path]) -> str:
-    """Changes whenever one of the files does."""
+def signature(files: Sequence[Path], *settings: object) -> str:
+    """Changes whenever one of the files does, or the settings that they are read with."""
     stats = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
-    return hashlib.sha256(repr(stats).encode()).hexdigest()
+    return hashlib.sha256(repr((stats, settings)).encode()).hexdigest()
 
 
 def entries(files: Sequence[Path]) -> Iterator[Entry | Fault]:
@@ -70,17 +83,21 @@ def entries(files: Sequence[Path]) -> Iterator[Entry | Fault]:
             yield Fault(str(error), file.stem, whole_file=True)
 
 
-def read_files(files: Sequence[Path], window: Window | None = None) -> Reading:
+def read_files(files: Sequence[Path], window: Window | None = None, handles: Collection[str] = ()) -> Reading:
     """Each post once, oldest first. Of its copies, the one with the most engagement is the newest."""
     reading, kept = Reading(), dict[str, Entry]()
     for entry in entries(files):
         if isinstance(entry, Fault):
             reading.faults.append(entry)
             continue
-        post = entry.post
-        reading.profiles.setdefault(handle_key(post.handle), entry.profile)
-        if window is None or post.posted_at in window:
+        post, author = entry.post, handle_key(entry.post.handle)
+        if author not in reading.profiles:
+            # The rest of the profile may date from after the window.
+            reading.profiles[author] = Profile(handle=post.handle, network_id=entry.profile.network_id)
+        if (window is None or post.posted_at in window) and (not handles or author in handles):
             kept[post.post_id] = max(kept.get(post.post_id, entry), entry, key=_freshness)
+            if window:
+                refuse_oversized(len(kept))
     ordered = sorted(kept.values(), key=lambda entry: entry.post.order)
     reading.profiles |= {handle_key(entry.post.handle): entry.profile for entry in ordered}
     reading.posts = _with_references([entry.post for entry in ordered], files)
@@ -90,7 +107,7 @@ def read_files(files: Sequence[Path], window: Window | None = None) -> Reading:
 def refuse_oversized(post_count: int) -> None:
     if post_count > MAX_EDITION_POSTS:
         raise InputError(
-            f"The edition has {post_count:,} posts, over the limit of {MAX_EDITION_POSTS:,}. "
+            f"The edition is over the limit of {MAX_EDITION_POSTS:,} posts. "
             "List fewer target_accounts, or split them between books."
         )
 

@@ -1,0 +1,133 @@
+"""book.json. Every other format is rendered from it."""
+
+import hashlib
+import json
+from typing import Literal
+
+from pydantic import computed_field
+
+from xbook.book.text import Block, Blocks, Paragraph, Quote, Spans, cited_in, quotes_in, words_in
+from xbook.config.calendar import Window
+from xbook.config.settings import Style
+from xbook.language.sentences import word_count
+from xbook.posts import Record, Status, UtcTime
+
+Engine = Literal["extractive"]
+
+_WORDS_A_MINUTE = 230
+_SHORT_BELOW = 0.8
+
+
+class Coverage(Record):
+    handle: str
+    status: Status
+    posts: int
+    reposts: int = 0
+    topic: str | None = None
+    """What the account posted most about."""
+
+
+class Source(Record):
+    number: int
+    post_id: str
+    handle: str
+    posted_at: UtcTime
+    url: str | None
+
+
+class Chapter(Record):
+    number: int
+    title: str
+    theme_id: int
+    summary: Spans
+    """Its line in the day's brief."""
+    blocks: Blocks
+    editor_notes: tuple[str, ...] = ()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def sources(self) -> list[str]:
+        return cited_in(self.content)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def quotes(self) -> list[Quote]:
+        return quotes_in(self.content)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def word_count(self) -> int:
+        return word_count(self.title) + words_in(self.content)
+
+    @property
+    def content(self) -> list[Block]:
+        return [*self.blocks, Paragraph(spans=self.summary)]
+
+    @property
+    def reading_minutes(self) -> int:
+        return max(1, round(self.word_count / _WORDS_A_MINUTE))
+
+
+class Revision(Record):
+    number: int = 1
+    changes: tuple[str, ...] = ()
+
+
+class Evaluation(Record):
+    overall: float
+    passed: bool
+    scores: dict[str, float]
+    reasons: dict[str, str]
+    """How each score was reached."""
+    review_reasons: tuple[str, ...]
+
+
+class Cost(Record):
+    model_calls: int = 0
+
+
+class Book(Record):
+    format: Literal[1] = 1
+    edition: str
+    title: str
+    engine: Engine
+    style: Style
+    revision: Revision = Revision()
+    window: Window
+    timezone: str
+    target_word_count: int
+    min_chapters: int
+    coverage: tuple[Coverage, ...]
+    chapters: tuple[Chapter, ...]
+    changes: Blocks
+    """What changed since earlier editions."""
+    short_items: Blocks
+    sources: tuple[Source, ...] = ()
+    evaluation: Evaluation | None = None
+    cost: Cost = Cost()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def word_count(self) -> int:
+        chapters = sum(chapter.word_count for chapter in self.chapters)
+        return chapters + words_in([*self.changes, *self.short_items])
+
+    @property
+    def blocks(self) -> list[Block]:
+        """In reading order."""
+        brief = [Paragraph(spans=chapter.summary) for chapter in self.chapters]
+        body = [block for chapter in self.chapters for block in chapter.blocks]
+        return [*brief, *body, *self.changes, *self.short_items]
+
+    @property
+    def is_short(self) -> bool:
+        return self.word_count < _SHORT_BELOW * self.target_word_count
+
+    @property
+    def content_hash(self) -> str:
+        """What a verdict binds to: everything but the evaluation and the cost."""
+        content = self.model_dump(mode="json", exclude={"evaluation", "cost"})
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"

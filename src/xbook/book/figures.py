@@ -1,0 +1,102 @@
+"""Every number that a book may state, by name, so that a check can compute it again."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from xbook.book import wording
+from xbook.book.snapshot import History, Material
+from xbook.book.text import Figure
+from xbook.book.wording import counted
+from xbook.posts import Post
+
+BURST = timedelta(hours=3)
+
+
+def figure(material: Material, name: str, *about: object) -> Figure:
+    keys = tuple(map(str, about))
+    return Figure(name=name, about=keys, text=_FIGURES[name](material, *keys))
+
+
+def true_text(stated: Figure, material: Material) -> str | None:
+    """None where the store holds no such figure."""
+    try:
+        return figure(material, stated.name, *stated.about).text
+    except (LookupError, StopIteration, TypeError, ValueError):
+        return None
+
+
+def chapter_posts(material: Material, number: int | str) -> list[Post]:
+    chapter = material.snapshot.chapter(int(number))
+    if chapter is None:
+        raise LookupError(number)
+    return sorted((material.posts[post_id] for post_id in chapter.post_ids), key=lambda post: post.order)
+
+
+def busiest_stretch(posts: list[Post]) -> list[datetime]:
+    """The times of the most posts that fit in `BURST`."""
+    times = [post.posted_at for post in posts]
+    first = max(range(len(times)), key=lambda index: bisect_left(times, times[index] + BURST) - index)
+    return times[first : bisect_left(times, times[first] + BURST)]
+
+
+def _history(material: Material, theme_id: str) -> History:
+    return material.snapshot.story(int(theme_id)).history
+
+
+def _usual(material: Material, theme_id: str) -> str:
+    history = _history(material, theme_id)
+    if history.usual_days == 1:
+        return f"{round(history.usual_posts):,} in the last edition"
+    period = (
+        "over the past week" if history.usual_days == 7 else f"over the last {history.usual_days} editions"
+    )
+    if history.usual_posts < 1:
+        return f"less than one a day {period}"
+    return f"a daily {round(history.usual_posts):,} {period}"
+
+
+def _stretch(material: Material, number: str) -> str:
+    times, zone = busiest_stretch(chapter_posts(material, number)), material.snapshot.timezone
+    return f"between {wording.clock(times[0], zone)} and {wording.clock(times[-1], zone)}"
+
+
+def _echoes(material: Material, post_id: str) -> str:
+    excerpts = (excerpt for chapter in material.snapshot.outline.chapters for excerpt in chapter.excerpts)
+    return f"{next(excerpt.echoes for excerpt in excerpts if excerpt.passage.post_id == post_id):,}"
+
+
+def _quiet_posts(material: Material, theme_id: str) -> str:
+    stories = material.snapshot.gone_quiet
+    return counted(next(story.posts_before for story in stories if story.theme_id == int(theme_id)), "post")
+
+
+def _on_side(material: Material, claim_id: str, stance: str, named: str) -> str:
+    debate = next(debate for debate in material.snapshot.debates if debate.claim_id == claim_id)
+    return counted(sum(position.stance == stance for position in debate.positions) - int(named), "other")
+
+
+_FIGURES: dict[str, Callable[..., str]] = {
+    "chapter_posts": lambda m, n: counted(len(chapter_posts(m, n)), "post"),
+    "chapter_accounts": lambda m, n: counted(len({post.handle for post in chapter_posts(m, n)}), "account"),
+    "chapter_reposts": lambda m, n: f"{sum(post.kind == 'repost' for post in chapter_posts(m, n)):,}",
+    "chapter_posts_by": lambda m, n, handle: (
+        f"{sum(post.handle == handle for post in chapter_posts(m, n)):,}"
+    ),
+    "busiest_posts": lambda m, n: f"{len(busiest_stretch(chapter_posts(m, n))):,}",
+    "busiest_stretch": _stretch,
+    "story_posts": lambda m, theme: counted(m.snapshot.story(int(theme)).posts, "post"),
+    "story_accounts": lambda m, theme: counted(m.snapshot.story(int(theme)).accounts, "account"),
+    "days_running": lambda m, theme: wording.ordinal(_history(m, theme).days_running),
+    "days_away": lambda m, theme: counted(_history(m, theme).days_away, "day"),
+    "usual_posts": _usual,
+    "others_joined": lambda m, theme, named: counted(len(_history(m, theme).joined) - int(named), "other"),
+    "quiet_posts": _quiet_posts,
+    "others_on_side": _on_side,
+    "echoes": _echoes,
+    "time": lambda m, post: wording.clock(m.posts[post].posted_at, m.snapshot.timezone),
+    "date": lambda m, post: wording.day_and_month(
+        wording.local(m.posts[post].posted_at, m.snapshot.timezone)
+    ),
+    "gap": lambda m, first, second: wording.duration(m.posts[second].posted_at - m.posts[first].posted_at),
+}

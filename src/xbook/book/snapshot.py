@@ -1,0 +1,158 @@
+"""The memory that one edition needs, frozen, and its outline. Writers read nothing else but posts."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from xbook.book.edition import Coverage
+from xbook.config.calendar import Window
+from xbook.config.settings import BookSettings
+from xbook.language.passages import Passage
+from xbook.posts import Post, Record, Side
+
+Trend = Literal["unknown", "new", "returning", "growing", "steady", "fading"]
+
+
+class History(Record):
+    """A theme before this edition."""
+
+    trend: Trend = "unknown"
+    days_running: int = 1
+    days_away: int = 0
+    is_busiest: bool = False
+    """No earlier day of the theme had as many posts."""
+    usual_posts: float = 0
+    """The daily mean over `usual_days`."""
+    usual_days: int = 0
+    """How many of the last seven days had an edition."""
+    joined: tuple[str, ...] = ()
+
+
+class Story(Record):
+    """A theme's part in this edition."""
+
+    theme_id: int
+    name: str
+    posts: int
+    accounts: int
+    history: History
+
+
+class QuietStory(Record):
+    theme_id: int
+    name: str
+    posts_before: int
+
+
+class Position(Record):
+    handle: str
+    stance: Side
+    post_id: str
+    """Its latest evidence."""
+
+
+class Reversal(Record):
+    handle: str
+    stance: Side
+    before: Passage
+    after: Passage
+    taught: bool
+    """Found by a classifier taught from examples, with no model or reviewer behind it."""
+
+
+class Debate(Record):
+    """A claim on which this edition's posts take a side."""
+
+    claim_id: str
+    text: str
+    positions: tuple[Position, ...]
+    reversals: tuple[Reversal, ...]
+
+    @property
+    def is_disputed(self) -> bool:
+        return len({position.stance for position in self.positions}) > 1
+
+
+class Excerpt(Record):
+    passage: Passage
+    follows: Literal["answers", "continues"] | None = None
+    """How it relates to the excerpt that opens its exchange."""
+    echoes: int = 0
+    """How many of the other accounts reposted it."""
+
+
+Exchange = tuple[Excerpt, ...]
+"""A post, then the rest of its thread and the answers to it."""
+
+
+class Section(Record):
+    title: str | None
+    exchanges: tuple[Exchange, ...]
+
+
+class ChapterPlan(Record):
+    number: int
+    title: str
+    theme_id: int
+    post_ids: tuple[str, ...]
+    word_target: int
+    lead: Passage | None
+    """Quoted in the day's brief, and nowhere else."""
+    sections: tuple[Section, ...]
+    claim_ids: tuple[str, ...] = ()
+
+    @property
+    def excerpts(self) -> Iterator[Excerpt]:
+        return (excerpt for part in self.sections for exchange in part.exchanges for excerpt in exchange)
+
+
+class Outline(Record):
+    chapters: tuple[ChapterPlan, ...]
+    short_items: tuple[Passage, ...]
+    story_weights: dict[int, float]
+    """How much each story that could carry a chapter deserved one."""
+    quotable_accounts: int
+
+
+class Snapshot(Record):
+    edition: str
+    window: Window
+    timezone: str
+    settings: BookSettings
+    embedding_model: str
+    coverage: tuple[Coverage, ...]
+    account_ids: dict[str, int]
+    stories: tuple[Story, ...]
+    gone_quiet: tuple[QuietStory, ...]
+    debates: tuple[Debate, ...]
+    published_subjects: tuple[str, ...]
+    """The accounts, sensitive topics and disputes of earlier books."""
+    outline: Outline
+
+    @property
+    def snapshot_id(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:32]
+
+    def story(self, theme_id: int) -> Story:
+        return next(story for story in self.stories if story.theme_id == theme_id)
+
+    def chapter(self, number: int) -> ChapterPlan | None:
+        return next((chapter for chapter in self.outline.chapters if chapter.number == number), None)
+
+    def post_ids(self, chapter: ChapterPlan | None = None) -> list[str]:
+        """The posts that one chapter may draw on, or the whole book."""
+        named = [position.post_id for debate in self.debates for position in debate.positions]
+        for plan in [chapter] if chapter else self.outline.chapters:
+            named += [*plan.post_ids, *(excerpt.passage.post_id for excerpt in plan.excerpts)]
+        if chapter is None:
+            reversals = [reversal for debate in self.debates for reversal in debate.reversals]
+            named += [side.post_id for reversal in reversals for side in (reversal.before, reversal.after)]
+            named += [passage.post_id for passage in self.outline.short_items]
+        return sorted(set(named))
+
+
+@dataclass(frozen=True)
+class Material:
+    snapshot: Snapshot
+    posts: Mapping[str, Post]

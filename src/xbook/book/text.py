@@ -1,0 +1,152 @@
+"""What a book's prose is made of. A writer cannot type a quote, a name or a number: each is its own span."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from xbook.language.passages import Passage
+from xbook.language.sentences import word_count
+from xbook.posts import Post, Record
+
+
+class Words(Record):
+    type: Literal["words"] = "words"
+    text: str
+
+
+class Label(Record):
+    """The name of a story or the text of a claim, as stored."""
+
+    type: Literal["label"] = "label"
+    text: str
+
+
+class Mention(Record):
+    type: Literal["mention"] = "mention"
+    handle: str
+
+    @property
+    def text(self) -> str:
+        return f"@{self.handle}"
+
+
+class Figure(Record):
+    """A count or a time. `name` and `about` say how to compute it again."""
+
+    type: Literal["figure"] = "figure"
+    name: str
+    about: tuple[str, ...]
+    text: str
+
+
+class Citation(Record):
+    type: Literal["citation"] = "citation"
+    post_id: str
+
+    @property
+    def text(self) -> str:
+        return ""
+
+
+class Quote(Record):
+    """One unbroken span of its speaker's words. It is also a citation."""
+
+    type: Literal["quote"] = "quote"
+    post_id: str
+    speaker: str
+    text: str
+
+
+Span = Annotated[Words | Label | Mention | Figure | Citation | Quote, Field(discriminator="type")]
+Spans = tuple[Span, ...]
+
+
+class Heading(Record):
+    type: Literal["heading"] = "heading"
+    text: str
+
+
+class Paragraph(Record):
+    type: Literal["paragraph"] = "paragraph"
+    spans: Spans
+
+
+class Bullets(Record):
+    type: Literal["bullets"] = "bullets"
+    items: tuple[Spans, ...]
+
+
+class BlockQuote(Record):
+    type: Literal["block_quote"] = "block_quote"
+    quote: Quote
+    note: Spans = ()
+    """Follows the speaker and the time."""
+
+
+Block = Annotated[Heading | Paragraph | Bullets | BlockQuote, Field(discriminator="type")]
+Blocks = tuple[Block, ...]
+
+ATTRIBUTION_WORDS = 3
+
+
+def quote_of(passage: Passage, post: Post) -> Quote:
+    return Quote(post_id=post.post_id, speaker=post.handle, text=passage.of(post))
+
+
+def compose(frame: str, **parts: Span | Sequence[Span]) -> Spans:
+    """Fills a frame of ours, such as "{who} replied:". Nothing from a post is ever a frame."""
+    spans: list[Span] = []
+    for number, piece in enumerate(re.split(r"\{(\w+)\}", frame)):
+        if number % 2:
+            part = parts[piece]
+            spans += part if isinstance(part, Sequence) else [part]
+        elif piece:
+            spans.append(Words(text=piece))
+    return tuple(spans)
+
+
+def joined(parts: Iterable[Spans], separator: str = " ", last: str | None = None) -> Spans:
+    present = [part for part in parts if part]
+    spans: list[Span] = []
+    for number, part in enumerate(present):
+        if number:
+            spans.append(Words(text=last if last and number == len(present) - 1 else separator))
+        spans += part
+    return tuple(spans)
+
+
+def listed(parts: Iterable[Spans]) -> Spans:
+    return joined(parts, ", ", " and ")
+
+
+def lines_in(blocks: Iterable[Block]) -> Iterator[Spans]:
+    for block in blocks:
+        match block:
+            case Paragraph():
+                yield block.spans
+            case Bullets():
+                yield from block.items
+            case BlockQuote():
+                yield (block.quote, *block.note)
+
+
+def quotes_in(blocks: Iterable[Block]) -> list[Quote]:
+    return [span for line in lines_in(blocks) for span in line if isinstance(span, Quote)]
+
+
+def cited_in(blocks: Iterable[Block]) -> list[str]:
+    """Post ids, in order of first citation."""
+    spans = (span for line in lines_in(blocks) for span in line)
+    return list(dict.fromkeys(span.post_id for span in spans if isinstance(span, Quote | Citation)))
+
+
+def plain(spans: Spans) -> str:
+    return "".join(span.text for span in spans)
+
+
+def words_in(blocks: Sequence[Block]) -> int:
+    headings = sum(word_count(block.text) for block in blocks if isinstance(block, Heading))
+    attributions = ATTRIBUTION_WORDS * sum(isinstance(block, BlockQuote) for block in blocks)
+    return headings + attributions + sum(word_count(plain(line)) for line in lines_in(blocks))

@@ -1,0 +1,57 @@
+"""Counts and times as a book writes them, whatever the machine's locale."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def ordinal(number: int) -> str:
+    if number <= len(_ORDINALS):
+        return _ORDINALS[number - 1]
+    suffix = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"
+
+
+def capitalised(text: str) -> str:
+    """Leaves a word such as iPhone alone."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
+
+
+def series(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def day_and_month(day: date) -> str:
+    return f"{day.day} {_MONTHS[day.month - 1]}"
+
+
+def long_date(day: date) -> str:
+    return f"{day_and_month(day)} {day.year}"
+
+
+def local(moment: datetime, timezone: str) -> datetime:
+    return moment.astimezone(ZoneInfo(timezone))
+
+
+def clock(moment: datetime, timezone: str) -> str:
+    return f"{local(moment, timezone):%H:%M}"
+
+
+def date_and_clock(moment: datetime, timezone: str) -> str:
+    return f"{long_date(local(moment, timezone))}, {clock(moment, timezone)}"
+
+
+def duration(length: timedelta) -> str:
+    minutes = round(abs(length) / timedelta(minutes=1))
+    if minutes < 2:
+        return "a minute"
+    if minutes < 55:
+        return f"{minutes} minutes"
+    return "an hour" if minutes < 90 else f"{round(minutes / 60)} hours"

@@ -1,0 +1,33 @@
+"""xbook check."""
+
+from pathlib import Path
+
+import click
+
+from xbook.book.markdown_check import check_markdown, parse_markdown
+from xbook.book.wording import counted
+from xbook.cli.output import result
+from xbook.cli.services import opened_store
+from xbook.errors import InputError
+from xbook.memory.posts import former_handles, load_posts
+
+
+@click.command()
+@click.argument("path", metavar="BOOK.md", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def check(path: Path) -> None:
+    """Check every quote, speaker and citation of a book against the stored posts."""
+    try:
+        book = parse_markdown(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Name a book.md, saved as UTF-8.") from None
+    if not book.is_book:
+        raise InputError(f"{path} has no quotes or list of sources. Name a book.md that xbook made.")
+    with opened_store() as store:
+        posts = load_posts(store.db, book.post_ids)
+        findings = check_markdown(book, posts, former_handles(store.db, book.post_ids))
+    for fault in findings.faults:
+        result(f"{path}, {fault}")
+    checked = f"{counted(findings.checked, 'quote')} and {counted(len(book.sources), 'source')}"
+    result(f"Checked {checked}: {counted(len(findings.faults), 'fault')}.")
+    if findings.faults:
+        raise SystemExit(1)

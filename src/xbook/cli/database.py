@@ -1,0 +1,38 @@
+"""xbook sql and xbook migrate."""
+
+import csv
+import re
+import sys
+from contextlib import closing
+
+import click
+
+from xbook.cli.output import result
+from xbook.cli.services import database_url, opened_store
+from xbook.storage import migrations
+from xbook.storage.read_only import read_only_rows
+from xbook.storage.store import open_store
+
+# A spreadsheet runs a cell that starts with =, or with + - or @ and goes on to call something.
+_FORMULA = re.compile(r"\s*(?:=|[-+@][^\n]{0,200}?(?:\w\(|\|[^\n]{0,200}!))")
+
+
+@click.command()
+@click.argument("query")
+@click.option("--raw", is_flag=True, help="Put no ' before a cell that a spreadsheet would run as a formula.")
+def sql(query: str, raw: bool) -> None:
+    """Run one read-only query, and print CSV with a header."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    with opened_store() as store, closing(read_only_rows(store.db, query)) as rows:
+        for row in rows:
+            writer.writerow(
+                row if raw else [f"'{cell}" if cell and _FORMULA.match(cell) else cell for cell in row]
+            )
+
+
+@click.command()
+def migrate() -> None:
+    """Create or upgrade xbook's schemas in the database."""
+    with database_url() as url, open_store({"dsn": url}) as store:
+        applied = migrations.migrate(store.db)
+    result("\n".join(f"Applied {name}" for name in applied) or "The schema is up to date.")

@@ -1,0 +1,101 @@
+"""Names a group of posts with the noun phrases that set it apart from the rest of the day."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from xbook.language.phrases import Phrase, noun_phrases
+from xbook.language.sentiment import is_loaded
+from xbook.posts import Post
+
+Relevance = Callable[[Sequence[str]], Sequence[float]]
+"""How near each phrase is to the group's meaning, as a cosine."""
+
+_SHORTLIST = 14
+_CHARACTERS_READ = 1200
+_BY_LENGTH = {1: 1.0, 2: 1.9, 3: 2.2, 4: 1.5}
+_QUOTED_WEIGHT = 3
+
+
+@dataclass(frozen=True)
+class Name:
+    text: str
+    """As it would stand inside a sentence, with its article."""
+    stems: frozenset[str]
+    score: float
+    posts: int
+    is_name: bool
+
+
+@dataclass
+class _Usage:
+    forms: list[Phrase] = field(default_factory=list)
+    weights: Counter[str] = field(default_factory=Counter)
+    texts: set[str] = field(default_factory=set)
+    quoted: bool = False
+
+
+class Namer:
+    def __init__(self, day: Iterable[Post]) -> None:
+        texts = {_text(post) for post in day}
+        self._in_day = Counter(key for text in texts for key in {phrase.key for phrase in noun_phrases(text)})
+
+    def phrases(
+        self,
+        posts: Iterable[Post],
+        relevance: Relevance | None = None,
+        quoted: Collection[str] = (),
+        besides: Collection[str] = (),
+    ) -> list[Name]:
+        """Best first, no two sharing a word. `quoted` are the words that the reader will see under the name,
+        and `besides` the stems that a heading above already holds."""
+        names = [self._name(key, usage, bool(quoted)) for key, usage in _usages(posts, quoted).items()]
+        names = [name for name in names if name.stems.isdisjoint(besides)]
+        names = sorted(names, key=lambda name: (-name.score, name.text))[:_SHORTLIST]
+        if relevance and names:
+            cosines = relevance([name.text for name in names])
+            names = [
+                Name(name.text, name.stems, name.score * max(0.05, cosine) ** 2, name.posts, name.is_name)
+                for name, cosine in zip(names, cosines, strict=True)
+            ]
+        distinct: list[Name] = []
+        for name in sorted(names, key=lambda name: (-round(name.score, 5), name.text)):
+            if all(name.stems.isdisjoint(other.stems) for other in distinct):
+                distinct.append(name)
+        return distinct
+
+    def _name(self, key: str, usage: _Usage, has_quotes: bool) -> Name:
+        forms, words = usage.forms, key.split()
+        # Each further post by one account adds less than another account's first.
+        score = sum(math.sqrt(weight) for weight in usage.weights.values())
+        score *= math.sqrt(len(usage.texts) / max(self._in_day[key], len(usage.texts)))
+        score *= _BY_LENGTH[len(words)] * (0.15 + sum(form.is_whole for form in forms) / len(forms))
+        score *= (1.0 if len(usage.texts) > 1 else 0.3) * (1.0 if usage.quoted or not has_quotes else 0.4)
+        # A heading is the book's own voice, which takes no side.
+        score *= 0.3 if any(map(is_loaded, words[:-1])) else 1.0
+        common = Counter(form.text for form in forms).most_common(1)[0][0]
+        is_name = next(form.is_name for form in forms if form.text == common)
+        whole = [form for form in forms if form.is_whole] or forms
+        article = "the " if sum(form.after_the for form in whole) >= 0.5 * len(whole) else ""
+        return Name(article + common, frozenset(words) - {"of"}, score, len(usage.texts), is_name)
+
+
+def _text(post: Post) -> str:
+    return f"{post.text[:_CHARACTERS_READ]}\n{post.context[:_CHARACTERS_READ]}"
+
+
+def _usages(posts: Iterable[Post], quoted: Collection[str]) -> dict[str, _Usage]:
+    shown = {phrase.key for words in quoted for phrase in noun_phrases(words)}
+    usages: dict[str, _Usage] = defaultdict(_Usage)
+    for post in posts:
+        text = _text(post)
+        is_quoted = any(words in post.text for words in quoted)
+        for phrase in noun_phrases(text):
+            usage = usages[phrase.key]
+            usage.forms.append(phrase)
+            if text not in usage.texts:
+                usage.texts.add(text)
+                usage.weights[post.handle] += _QUOTED_WEIGHT if is_quoted else 1
+                usage.quoted = phrase.key in shown
+    return usages

@@ -1,0 +1,73 @@
+"""Each edition's current plan: the config and accounts that its tasks work from."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from xbook.config.calendar import Window
+from xbook.config.settings import Account, Config
+from xbook.errors import XbookError
+from xbook.posts import Record, handle_key
+from xbook.storage.database import Database
+from xbook.storage.writes import upsert
+
+
+@dataclass(frozen=True)
+class Run:
+    run_id: str
+    scheduled: bool = False
+    refresh: bool = False
+
+
+class Plan(Record):
+    edition: str
+    window: Window
+    config: Config
+    accounts: tuple[Account, ...]
+    classifiers: dict[str, str]
+    """For each taught claim, the id of its classifier."""
+
+    @property
+    def handles(self) -> list[str]:
+        return [account.handle for account in self.accounts]
+
+    def account(self, handle: str) -> Account | None:
+        return next(
+            (entry for entry in self.accounts if handle_key(entry.handle) == handle_key(handle)), None
+        )
+
+
+def first_window(db: Database, edition: str) -> Window | None:
+    row = db.row("SELECT window_start, window_end FROM editions WHERE edition = %s", [edition])
+    return Window(start=row.window_start, end=row.window_end) if row else None
+
+
+def refuse_expired(db: Database, edition: str) -> None:
+    if db.value("SELECT expired FROM editions WHERE edition = %s", [edition]):
+        raise XbookError(
+            f"Edition {edition} is past memory.retention_days, and its published book stands. "
+            "To rebuild it from the source, run it again with refresh."
+        )
+
+
+def save_plan(db: Database, plan: Plan, run: Run, publish_at: datetime) -> None:
+    row: dict[str, object] = {
+        "edition": plan.edition,
+        "window_start": plan.window.start,
+        "window_end": plan.window.end,
+        "plan": plan.model_dump_json(),
+        "expired": False,
+    }
+    with db.transaction():
+        upsert(db, "editions", ["edition"], [row | {"embargo_until": publish_at} if run.scheduled else row])
+        db.execute(
+            "INSERT INTO runs (edition, run_id, scheduled) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
+            [plan.edition, run.run_id, run.scheduled],
+        )
+
+
+def load_plan(db: Database, edition: str) -> Plan:
+    refuse_expired(db, edition)
+    body = db.value("SELECT plan::text FROM editions WHERE edition = %s", [edition])
+    if body is None:
+        raise XbookError(f"Edition {edition} has no plan. Clear the task plan, with its downstream.")
+    return Plan.model_validate_json(body)

@@ -1,0 +1,41 @@
+"""Stored vectors, keyed by model and text hash, so that nothing is embedded twice."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from xbook.embedding.embedder import Vectors, embedder_for
+from xbook.embedding.text import text_hash
+from xbook.storage.database import Database
+
+
+def packed(vector: Vectors) -> bytes:
+    return vector.astype("<f4").tobytes()
+
+
+def unpacked(stored: bytes | memoryview) -> Vectors:
+    return np.frombuffer(stored, dtype="<f4")
+
+
+def vectors_for(db: Database, model: str, texts: Sequence[str]) -> Vectors:
+    """One row a text. Embeds and stores those that are new."""
+    if not texts:
+        return np.zeros((0, 0), dtype=np.float32)
+    hashes = [text_hash(text) for text in texts]
+    stored = db.rows(
+        "SELECT text_hash, vector FROM vectors WHERE model = %s AND text_hash = ANY(%s)", [model, hashes]
+    )
+    found = {row.text_hash: unpacked(row.vector) for row in stored}
+    missing = dict(sorted((key, text) for key, text in zip(hashes, texts, strict=True) if key not in found))
+    found.update(zip(missing, embedder_for(model).embed(list(missing.values())), strict=True))
+    db.execute_many(
+        "INSERT INTO vectors (model, text_hash, vector) VALUES %s ON CONFLICT DO NOTHING",
+        [(model, key, packed(found[key])) for key in missing],
+    )
+    return np.stack([found[key] for key in hashes])
+
+
+def stored_model(db: Database) -> str | None:
+    """The model behind the themes and the search index."""
+    model: str | None = db.value("SELECT value FROM settings WHERE name = 'embedding_model'")
+    return model

@@ -1,0 +1,97 @@
+"""Parses an edition's files once, and hands each account its share. Changed files are read again."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from xbook.config.calendar import Window
+from xbook.errors import InputError
+from xbook.posts import Post, Profile, Record, handle_key
+from xbook.sources.files import Fault, Reading, list_files, read_files, signature
+from xbook.storage.database import Database
+
+_EVERYONE = ""
+_MOST_FAULTS_SHOWN = 3
+
+
+class AccountScan(Record):
+    profile: Profile | None = None
+    posts: tuple[Post, ...] = ()
+    faults: tuple[str, ...] = ()
+
+
+class Overview(Record):
+    handles: tuple[str, ...]
+    """Every account in the files, whether or not it posted in the window."""
+    faults: tuple[str, ...]
+    """Those that could hide any account's posts."""
+
+
+def refuse_faults(faults: Sequence[str]) -> None:
+    if faults:
+        more = [f"… and {len(faults) - _MOST_FAULTS_SHOWN:,} more."] * (len(faults) > _MOST_FAULTS_SHOWN)
+        raise InputError("\n".join([*faults[:_MOST_FAULTS_SHOWN], *more]))
+
+
+def owner_of(fault: Fault, handles: set[str]) -> str | None:
+    """A broken row costs its author alone, and so does a broken file that is named after one."""
+    key = handle_key(fault.handle or "")
+    return key if key in handles or (fault.names_account and not fault.whole_file) else None
+
+
+class FileScan:
+    def __init__(
+        self, db: Database, edition: str, window: Window, paths: Sequence[str], handles: Sequence[str]
+    ) -> None:
+        """`handles` are the configured accounts."""
+        if not paths:
+            raise InputError("No posts to read. Name files or folders with --posts, or in source.files.")
+        self._db, self._edition, self._window = db, edition, window
+        self._files = list_files(map(Path, paths))
+        self._handles = set(map(handle_key, handles))
+        self._signature = signature(self._files, sorted(self._handles))
+
+    def overview(self) -> Overview:
+        return Overview.model_validate_json(self._part(_EVERYONE) or "")
+
+    def account(self, handle: str) -> AccountScan:
+        refuse_faults(self.overview().faults)
+        scan = AccountScan.model_validate_json(self._part(handle_key(handle)) or "{}")
+        refuse_faults(scan.faults)
+        return scan
+
+    def _part(self, key: str) -> str | None:
+        select = "SELECT {} FROM file_scans WHERE edition = %s AND handle_key = %s"
+        with self._db.transaction(lock=f"scan {self._edition}"):
+            if self._db.value(select.format("signature"), [self._edition, _EVERYONE]) != self._signature:
+                self._store(read_files(self._files, self._window, self._handles))
+            body: str | None = self._db.value(select.format("body"), [self._edition, key])
+        return body
+
+    def _store(self, reading: Reading) -> None:
+        posts: dict[str, list[Post]] = defaultdict(list)
+        for post in reading.posts:
+            posts[handle_key(post.handle)].append(post)
+        faults: dict[str | None, list[str]] = defaultdict(list)
+        handles = {key: profile.handle for key, profile in reading.profiles.items()}
+        known = self._handles | set(handles)
+        for fault in reading.faults:
+            owner = owner_of(fault, known)
+            faults[owner].append(fault.message)
+            if owner and fault.handle:
+                handles.setdefault(owner, fault.handle.removeprefix("@"))
+        overview = Overview(
+            handles=tuple(handles[key] for key in sorted(handles)), faults=tuple(faults[None])
+        )
+        parts: dict[str, Record] = {_EVERYONE: overview} | {
+            key: AccountScan(
+                profile=reading.profiles.get(key), posts=tuple(posts[key]), faults=tuple(faults[key])
+            )
+            for key in handles
+            if key in self._handles or not self._handles
+        }
+        self._db.execute("DELETE FROM file_scans WHERE edition = %s", [self._edition])
+        self._db.execute_many(
+            "INSERT INTO file_scans (edition, handle_key, signature, body) VALUES %s",
+            [(self._edition, key, self._signature, part.model_dump_json()) for key, part in parts.items()],
+        )

@@ -1,0 +1,95 @@
+"""Reads one account's raw file, and stores its posts, vectors, sentiment, stances and analysis."""
+
+from functools import partial
+
+from xbook.embedding.text import subject_text
+from xbook.errors import XbookError
+from xbook.language.passages import QUOTABLE, best_passage
+from xbook.language.sentiment import sentiment_of
+from xbook.memory.accounts import observe_account
+from xbook.memory.analyses import AccountDay, recording_failure, save_account_day
+from xbook.memory.claims import observe_stances
+from xbook.memory.plans import Plan, load_plan
+from xbook.memory.posts import ReadPost, save_posts
+from xbook.memory.stance.classifier import Classifier, Judgement
+from xbook.memory.vectors import vectors_for
+from xbook.posts import Post
+from xbook.sources.raw import RawFile
+from xbook.stages.analyze.extractive import Feed, analyze_feed
+from xbook.storage.artifacts import raw_key
+from xbook.storage.database import Database
+from xbook.storage.store import Store
+
+
+def analyze_account(store: Store, edition: str, handle: str) -> None:
+    plan = load_plan(store.db, edition)
+    account = plan.account(handle)
+    if account is None:
+        return  # A later run planned the edition without it.
+    with recording_failure(store.db, edition, handle, "analyze"):
+        _analyze(store.db, plan, _raw_file(store, edition, account.handle))
+
+
+def _raw_file(store: Store, edition: str, handle: str) -> RawFile:
+    key = raw_key(handle, edition)
+    try:
+        return RawFile.model_validate_json(store.artifacts.read(key) or b"")
+    except ValueError:
+        raise XbookError(
+            f"{store.artifacts.location(key)} is missing or damaged. Clear this account's scrape task."
+        ) from None
+
+
+def _analyze(db: Database, plan: Plan, raw: RawFile) -> None:
+    feed = _read(db, plan, list(raw.posts))
+    analysis = analyze_feed(feed, plan.config.schedule.timezone)
+    judged = {
+        claim_id: _judge(db, plan, classifier, raw.posts) for claim_id, classifier in plan.classifiers.items()
+    }
+    account_id = observe_account(db, raw.profile, plan.window.start) if raw.profile else None
+    with db.transaction(lock=f"account {account_id}"):
+        if account_id:
+            reads = (
+                ReadPost(post, feed.sentiment.get(post.post_id), post.post_id in feed.passages)
+                for post in raw.posts
+            )
+            save_posts(db, account_id, reads)
+            for claim_id, judgements in judged.items():
+                observe_stances(
+                    db,
+                    claim_id=claim_id,
+                    source="examples",
+                    judged_by="examples",
+                    account_id=account_id,
+                    posts=raw.posts,
+                    found={
+                        post_id: (found.stance, found.confidence) for post_id, found in judgements.items()
+                    },
+                )
+        day = AccountDay(account_id, raw.status, [post.post_id for post in raw.posts], analysis)
+        save_account_day(db, plan.edition, raw.handle, day)
+
+
+def _read(db: Database, plan: Plan, posts: list[Post]) -> Feed:
+    subjects = {post.post_id: text for post in posts if (text := subject_text(post))}
+    vectors = vectors_for(db, plan.config.embedding.model, list(subjects.values()))
+    passages = (best_passage(post) for post in posts)
+    return Feed(
+        posts=posts,
+        vectors=dict(zip(subjects, vectors, strict=True)),
+        sentiment={post.post_id: sentiment_of(post.text) for post in posts if post.text},
+        passages={
+            passage.post_id: passage for passage in passages if passage and passage.quality >= QUOTABLE
+        },
+    )
+
+
+def _judge(db: Database, plan: Plan, classifier_id: str, posts: tuple[Post, ...]) -> dict[str, Judgement]:
+    """Only an account's own words can carry its stance."""
+    own = [post for post in posts if post.text]
+    if not own:
+        return {}
+    weights = db.value("SELECT weights FROM classifiers WHERE classifier_id = %s", [classifier_id])
+    embed = partial(vectors_for, db, plan.config.embedding.model)
+    found = Classifier.from_bytes(bytes(weights)).judge([post.text for post in own], embed)
+    return {post.post_id: judgement for post, judgement in zip(own, found, strict=True) if judgement}

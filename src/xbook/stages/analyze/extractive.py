@@ -1,0 +1,137 @@
+"""One account's day, from its vectors, passages and counts."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from xbook.book.wording import local
+from xbook.embedding.embedder import Vectors
+from xbook.language.naming import Namer
+from xbook.language.passages import Passage
+from xbook.memory.analyses import Analysis, Conversation, Hour, Insight, NotableQuote, ThreadArc, Topic
+from xbook.memory.linking import find_themes
+from xbook.memory.threads import find_threads, thread_roots
+from xbook.posts import Embedded, Post, Sentiment, handle_key
+
+_MOST_TOPICS = 10
+_MOST_INSIGHTS = 5
+
+
+@dataclass(frozen=True)
+class Feed:
+    """An account's posts, oldest first, and what was read from them by post id."""
+
+    posts: list[Post]
+    vectors: dict[str, Vectors]
+    sentiment: dict[str, Sentiment]
+    passages: dict[str, Passage]
+
+
+def analyze_feed(feed: Feed, timezone: str) -> Analysis:
+    topics = _topics(feed)
+    addressed = (post.parent.handle for post in feed.posts if post.parent and post.parent.handle)
+    return Analysis(
+        kinds=dict(Counter(post.kind for post in feed.posts)),
+        topics=tuple(topics),
+        hours=tuple(_hours(feed, timezone)),
+        insights=tuple(_insights(feed, topics)),
+        quotes=tuple(_quotes(feed)),
+        threads=tuple(_threads(feed)),
+        debates=tuple(_debates(feed)),
+        replies_to=dict(Counter(addressed)),
+    )
+
+
+def _topics(feed: Feed) -> list[Topic]:
+    """Each post counts once, and up to twice as much again for its engagement against the account's mean."""
+    posts = [post for post in feed.posts if post.post_id in feed.vectors]
+    if not posts:
+        return []
+    vectors = np.stack([feed.vectors[post.post_id] for post in posts])
+    groups = [theme.members for theme in find_themes(vectors, known=[])]
+    grouped = {index for group in groups for index in group}
+    groups += [
+        [index] for index, post in enumerate(posts) if index not in grouped and post.post_id in feed.passages
+    ]
+    totals = [post.engagement.total if post.engagement else None for post in posts]
+    mean = sum(total or 0 for total in totals) / len(posts)
+    weights = [1 + min(2, math.log2(1 + (total or 0) / mean)) if mean else 1 for total in totals]
+    groups.sort(key=lambda group: -sum(weights[index] for index in group))
+    namer, topics = Namer(posts), []
+    for group in groups[:_MOST_TOPICS]:
+        known = [total for index in group if (total := totals[index]) is not None]
+        if names := namer.phrases([posts[index] for index in group]):
+            topic = Topic(
+                name=names[0].text,
+                post_ids=tuple(posts[index].post_id for index in group),
+                engagement=sum(known) if known else None,
+                score=round(sum(weights[index] for index in group), 2),
+            )
+            topics.append(topic)
+    return topics
+
+
+def _hours(feed: Feed, timezone: str) -> list[Hour]:
+    hours = []
+    for hour, group in groupby(feed.posts, key=lambda post: local(post.posted_at, timezone).hour):
+        ids = [post.post_id for post in group]
+        moods = Counter(feed.sentiment[post_id] for post_id in ids if post_id in feed.sentiment)
+        hours.append(Hour(hour=hour, posts=len(ids), sentiment=dict(moods)))
+    return hours
+
+
+def _insights(feed: Feed, topics: list[Topic]) -> list[Insight]:
+    return [
+        Insight(topic=topic.name, passage=max(passages, key=lambda passage: passage.quality))
+        for topic in topics
+        if (passages := [feed.passages[post_id] for post_id in topic.post_ids if post_id in feed.passages])
+    ][:_MOST_INSIGHTS]
+
+
+def _quotes(feed: Feed) -> list[NotableQuote]:
+    quotes = [
+        NotableQuote(
+            passage=feed.passages[post.post_id],
+            kind=post.kind,
+            responds_to=_target(post).handle,
+            target_post_id=_target(post).post_id,
+        )
+        for post in feed.posts
+        if post.post_id in feed.passages
+    ]
+    return sorted(quotes, key=lambda quote: -quote.passage.quality)
+
+
+def _threads(feed: Feed) -> list[ThreadArc]:
+    today = {post.post_id for post in feed.posts}
+    threads: dict[str, list[str]] = {}
+    for post_id, root in thread_roots(find_threads(feed.posts)).items():
+        threads.setdefault(root, [root] if root in today else []).append(post_id)
+    return [
+        ThreadArc(
+            post_ids=tuple(post_ids),
+            sentiment=tuple(feed.sentiment.get(post_id) for post_id in post_ids),
+            continues_earlier=root not in today,
+        )
+        for root, post_ids in threads.items()
+    ]
+
+
+def _debates(feed: Feed) -> list[Conversation]:
+    turns: dict[str, list[Post]] = defaultdict(list)
+    for post in feed.posts:
+        other = handle_key(_target(post).handle or post.handle)
+        if post.text and other != handle_key(post.handle):
+            turns[other].append(post)
+    return [
+        Conversation(handle=_target(posts[0]).handle or other, post_ids=tuple(post.post_id for post in posts))
+        for other, posts in sorted(turns.items(), key=lambda turn: -len(turn[1]))
+        if len(posts) > 1
+    ]
+
+
+def _target(post: Post) -> Embedded:
+    return post.embedded or post.parent or Embedded()

@@ -1,0 +1,68 @@
+"""Assembles the book, scores it, and says whether a person must see it."""
+
+from xbook.book.checks import check_blocks
+from xbook.book.edition import Book, Evaluation
+from xbook.book.snapshot import Material
+from xbook.config.settings import Config
+from xbook.embedding.embedder import Vectors
+from xbook.embedding.text import subject_text
+from xbook.memory.drafts import published_book, save_draft, standing
+from xbook.memory.plans import load_plan
+from xbook.memory.snapshots import current_snapshot, edition_lock, load_chapter, material_for, require_current
+from xbook.memory.vectors import vectors_for
+from xbook.render.files import write_book
+from xbook.stages.evaluate.assembly import assemble
+from xbook.stages.evaluate.revising import as_revision
+from xbook.stages.evaluate.rubric import WEIGHTS, score_book
+from xbook.stages.evaluate.triggers import Subject, content_reasons, score_reasons, subjects_of
+from xbook.storage.artifacts import draft_folder
+from xbook.storage.database import Database
+from xbook.storage.store import Store
+
+
+def evaluate_edition(store: Store, edition: str) -> None:
+    db = store.db
+    config = load_plan(db, edition).config
+    snapshot, snapshot_id, known_at = current_snapshot(db, edition)
+    material = material_for(db, snapshot)
+    book = assemble(
+        material, [load_chapter(db, edition, plan.number, "edited") for plan in snapshot.outline.chapters]
+    )
+    subjects = subjects_of(book, material, config)
+    evaluation = evaluate_book(book, material, cited_vectors(db, book, material), config, subjects)
+    with db.transaction(lock=edition_lock(edition)):
+        require_current(db, edition, snapshot_id)
+        book = as_revision(book, published_book(db, edition)).model_copy(update={"evaluation": evaluation})
+        save_draft(db, book, snapshot_id, [subject.key for subject in subjects], known_at)
+        if standing(store, edition).state in ("passed", "published"):
+            store.artifacts.delete(draft_folder(edition))
+        else:
+            write_book(store.artifacts, draft_folder(edition), book)
+
+
+def evaluate_book(
+    book: Book, material: Material, vectors: dict[str, Vectors], config: Config, subjects: list[Subject]
+) -> Evaluation:
+    findings = check_blocks(book.blocks, material)
+    measured = score_book(book, material, vectors, findings)
+    scores = {name: round(score.value, 3) for name, score in measured.items()}
+    overall = round(sum(WEIGHTS[name] * value for name, value in scores.items()), 3)
+    reasons = [
+        *(f"A check failed: {fault}." for fault in findings.faults),
+        *score_reasons(overall, scores, config.quality_thresholds),
+        *content_reasons(subjects, material),
+    ]
+    return Evaluation(
+        overall=overall,
+        passed=overall >= config.quality_thresholds.min_overall_score,
+        scores=scores,
+        reasons={name: score.reason for name, score in measured.items()},
+        review_reasons=tuple(reasons),
+    )
+
+
+def cited_vectors(db: Database, book: Book, material: Material) -> dict[str, Vectors]:
+    posts = (material.posts[source.post_id] for source in book.sources)
+    subjects = {post.post_id: text for post in posts if (text := subject_text(post))}
+    vectors = vectors_for(db, material.snapshot.embedding_model, list(subjects.values()))
+    return dict(zip(subjects, vectors, strict=True))

@@ -1,0 +1,120 @@
+"""The outline, from vectors and counts alone."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from xbook.book.snapshot import ChapterPlan, Debate, Outline, Section
+from xbook.book.wording import capitalised
+from xbook.language.naming import Name
+from xbook.stages.synthesize.candidates import Candidate, find_candidates
+from xbook.stages.synthesize.day import Day
+from xbook.stages.synthesize.ranking import Ranking
+from xbook.stages.synthesize.selection import Choice, choose_quotes, choose_short_items
+from xbook.stages.synthesize.titles import phrase_title, story_title
+
+_CHANGES_WORDS = 60
+_SECTION_QUOTES = 2
+_MOST_SECTIONS = 5
+
+
+def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[Debate]) -> Outline:
+    reserved = [side for debate in debates for turn in debate.reversals for side in (turn.before, turn.after)]
+    candidates = find_candidates(day, reserved)
+    ranking = Ranking(day, themes, candidates)
+    words = day.plan.config.book_settings.target_word_count - _CHANGES_WORDS
+    words -= sum(passage.words for passage in reserved)
+    choices = choose_quotes(day, ranking.chapters(), words)
+    told = {post_id for choice in choices for post_id in themes[choice.slot.theme_id]}
+    leftovers = [candidate for post_id, candidate in candidates.items() if post_id not in told]
+    homes = {debate.claim_id: _home_of(debate, choices) for debate in debates}
+    titles = _Titles(day, themes)
+    chapters = [
+        ChapterPlan(
+            number=number,
+            title=titles.of_chapter(
+                choice, is_part=sum(c.slot.theme_id == choice.slot.theme_id for c in choices) > 1
+            ),
+            theme_id=choice.slot.theme_id,
+            post_ids=tuple(sorted(choice.slot.post_ids, key=lambda post_id: day.posts[post_id].order)),
+            word_target=choice.words,
+            lead=choice.lead,
+            sections=tuple(_sections(day, choice, titles)),
+            claim_ids=tuple(claim_id for claim_id, home in homes.items() if home is choice),
+        )
+        for number, choice in enumerate(choices, start=1)
+    ]
+    return Outline(
+        chapters=tuple(chapters),
+        short_items=tuple(
+            choose_short_items(day, leftovers, words - sum(choice.words for choice in choices))
+        ),
+        story_weights={story.theme_id: round(story.weight, 3) for story in ranking.stories},
+        quotable_accounts=len({candidate.post.handle for candidate in candidates.values()}),
+    )
+
+
+def _home_of(debate: Debate, choices: Sequence[Choice]) -> Choice | None:
+    evidence = {position.post_id for position in debate.positions}
+    home = max(choices, key=lambda choice: len(evidence.intersection(choice.slot.post_ids)), default=None)
+    return home if home and evidence.intersection(home.slot.post_ids) else None
+
+
+class _Titles:
+    """Gives no two chapters one title, and no section the words of the headings before it."""
+
+    def __init__(self, day: Day, themes: Mapping[int, list[str]]) -> None:
+        self._day, self._themes = day, themes
+        self._titles: set[str] = set()
+        self._used: dict[int, set[str]] = {}
+
+    def of_chapter(self, choice: Choice, *, is_part: bool) -> str:
+        slot = choice.slot
+        used = self._used.setdefault(slot.theme_id, set())
+        story = self._themes[slot.theme_id]
+        names = self._names(story, [] if is_part else choice.picks, set())
+        title = story_title(names, [self._day.posts[post_id] for post_id in story])
+        if names and (is_part or title in self._titles):
+            used |= names[0].stems
+            aspect = self.of_section(slot.theme_id, slot.post_ids, choice.picks)
+            title = capitalised(names[0].text) + (f": {aspect}" if aspect else "")
+        else:
+            used.update(*(name.stems for name in names if name.text.lower() in title.lower()))
+        while title in self._titles:
+            title = f"{title}, continued"
+        self._titles.add(title)
+        return title
+
+    def of_section(self, theme_id: int, post_ids: list[str], picks: list[Candidate]) -> str:
+        names = self._names(post_ids, picks, self._used[theme_id])
+        title = phrase_title(names)
+        self._used[theme_id].update(*(name.stems for name in names if name.text in title))
+        return title
+
+    def _names(self, post_ids: list[str], picks: list[Candidate], besides: set[str]) -> list[Name]:
+        day = self._day
+        quoted = [pick.opening.passage.of(pick.post) for pick in picks]
+        relevance = day.relevance_to([pick.post_id for pick in picks] or post_ids)
+        return day.namer.phrases([day.posts[post_id] for post_id in post_ids], relevance, quoted, besides)
+
+
+def _sections(day: Day, choice: Choice, titles: _Titles) -> list[Section]:
+    """A section for each strand with quotes enough. The other quotes join the section nearest in meaning."""
+    slot = choice.slot
+    strand_of = {post_id: number for number, strand in enumerate(slot.strands) for post_id in strand}
+    sizes = Counter(strand_of[pick.post_id] for pick in choice.picks for _ in pick.excerpts)
+    kept = [number for number, size in sizes.most_common(_MOST_SECTIONS) if size >= _SECTION_QUOTES]
+    picks = sorted(choice.picks, key=lambda pick: pick.post.order)
+    if len(kept) < 2:
+        return [Section(title=None, exchanges=tuple(pick.excerpts for pick in picks))]
+    directions = {number: day.direction(slot.strands[number]) for number in kept}
+    groups: dict[int, list[Candidate]] = {number: [] for number in kept}
+    for pick in picks:
+        nearest = max(kept, key=lambda number: float(directions[number] @ day.vectors[pick.post_id]))
+        groups[strand_of[pick.post_id] if strand_of[pick.post_id] in groups else nearest].append(pick)
+    sections = []
+    for number, group in groups.items():
+        post_ids = list(dict.fromkeys([*slot.strands[number], *(pick.post_id for pick in group)]))
+        title = capitalised(titles.of_section(slot.theme_id, post_ids, group)) or None
+        sections.append(Section(title=title, exchanges=tuple(pick.excerpts for pick in group)))
+    # A section with no title would read as part of the one before it.
+    return sorted(sections, key=lambda section: section.title is not None)

@@ -1,0 +1,165 @@
+"""Which stories get chapters, and how a big one is divided."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from xbook.embedding.embedder import embedder_for
+from xbook.language.phrases import stem
+from xbook.memory.linking import find_strands
+from xbook.stages.synthesize.candidates import Candidate, priorities
+from xbook.stages.synthesize.day import Day
+
+# Past this share of what the chapters could quote, a story becomes several chapters.
+_BIG_STORY = 0.35
+_MOST_PARTS = 3
+_PART_QUOTES = 4
+_SOLO_WORDS = 70
+_REPOST_WEIGHT = 0.35
+_INTEREST_COSINE = 0.3
+_INTEREST_BOOST = 1.6
+# Below this mean cosine between different accounts' posts, a theme is a manner of speaking, not a story.
+_LOOSE_THEME = 0.25
+
+
+@dataclass
+class Slot:
+    """A chapter to be: a story, or some strands of one."""
+
+    theme_id: int
+    strands: list[list[str]]
+    candidates: list[Candidate]
+    weight: float
+    is_part: bool = False
+
+    @property
+    def post_ids(self) -> list[str]:
+        return [post_id for strand in self.strands for post_id in strand]
+
+
+class Ranking:
+    def __init__(
+        self, day: Day, themes: Mapping[int, list[str]], candidates: Mapping[str, Candidate]
+    ) -> None:
+        self._day, self._candidates, self._priorities = day, candidates, priorities(day)
+        self._interests = {account.handle: account.themes_of_interest for account in day.plan.accounts}
+        interests = sorted({interest for listed in self._interests.values() for interest in listed})
+        self._interest_vectors = dict(zip(interests, embedder_for(day.model).embed(interests), strict=True))
+        stories = [self._slot(theme_id, [post_ids]) for theme_id, post_ids in themes.items()]
+        stories.sort(key=lambda story: -story.weight)
+        self.stories = [story for story in stories if self._is_shared(story)]
+        self._solos = [
+            story for story in stories if _words(story) >= _SOLO_WORDS and self._voices(story) == 1
+        ]
+
+    def chapters(self) -> list[Slot]:
+        """Most important first, with a story's parts together."""
+        settings = self._day.plan.config.book_settings
+        # Only a thin day gives a chapter to one voice.
+        solos = self._solos[: max(0, settings.min_chapters - len(self.stories))]
+        stories = [*self.stories[: settings.max_chapters], *solos]
+        total = sum(len(story.candidates) for story in stories)
+        slots: list[Slot] = []
+        for story in stories:
+            post_ids = story.post_ids
+            strands = [
+                [post_ids[index] for index in strand] for strand in find_strands(self._day.matrix(post_ids))
+            ]
+            wanted = math.ceil(len(story.candidates) / total / _BIG_STORY)
+            # Half the chapters at most go to one story, unless no other wants them.
+            room = max(settings.max_chapters // 2, settings.max_chapters - len(stories) + 1)
+            slots += self._divided(self._slot(story.theme_id, strands), min(wanted, room, _MOST_PARTS))
+        return slots[: settings.max_chapters]
+
+    def _slot(self, theme_id: int, strands: list[list[str]], *, is_part: bool = False) -> Slot:
+        post_ids = [post_id for strand in strands for post_id in strand]
+        candidates = [self._candidates[post_id] for post_id in post_ids if post_id in self._candidates]
+        return Slot(theme_id, strands, candidates, self._weight(post_ids), is_part)
+
+    def _weight(self, post_ids: list[str]) -> float:
+        """Voices count for more than volume, and an account's own arguments for more than its reposts."""
+        volume: dict[str, float] = dict.fromkeys((self._day.posts[post_id].handle for post_id in post_ids), 0)
+        for post_id in post_ids:
+            candidate = self._candidates.get(post_id)
+            said = sum(excerpt.passage.quality for excerpt in candidate.excerpts) if candidate else 0
+            volume[self._day.posts[post_id].handle] += _REPOST_WEIGHT + said
+        interesting = self._interests_met(post_ids, volume)
+        return sum(
+            math.sqrt(amount) * self._priorities[handle] * (_INTEREST_BOOST if handle in interesting else 1)
+            for handle, amount in volume.items()
+        )
+
+    def _interests_met(self, post_ids: list[str], handles: Iterable[str]) -> set[str]:
+        """The accounts whose themes_of_interest these posts meet, in meaning or in words."""
+        wanted = {interest for handle in handles for interest in self._interests[handle]}
+        if not wanted:
+            return set()
+        direction = self._day.direction(post_ids)
+        words = [_stems(self._day.posts[post_id].text) for post_id in post_ids]
+        met = {
+            interest
+            for interest in wanted
+            if self._interest_vectors[interest] @ direction >= _INTEREST_COSINE
+            or sum(_stems(interest) <= stems for stems in words) >= len(words) / 3
+        }
+        return {handle for handle in handles if met.intersection(self._interests[handle])}
+
+    def _voices(self, slot: Slot) -> int:
+        excerpts = (excerpt for candidate in slot.candidates for excerpt in candidate.excerpts)
+        return len({self._day.posts[excerpt.passage.post_id].handle for excerpt in excerpts})
+
+    def _is_shared(self, story: Slot) -> bool:
+        if self._voices(story) < 2:
+            return False
+        authors = Counter(candidate.post.handle for candidate in story.candidates)
+        if len(authors) < 2:
+            return True  # One post, and the answers to it.
+        sums = [
+            self._day.matrix(entry.post_id for entry in story.candidates if entry.post.handle == handle).sum(
+                axis=0
+            )
+            for handle in authors
+        ]
+        total = np.sum(sums, axis=0)
+        pairs = len(story.candidates) ** 2 - sum(count**2 for count in authors.values())
+        return bool((total @ total - sum(own @ own for own in sums)) / pairs >= _LOOSE_THEME)
+
+    def _divided(self, story: Slot, parts: int) -> list[Slot]:
+        """Joins the nearest strands, weakest first, until at most `parts` remain and each can stand."""
+        groups = [self._slot(story.theme_id, [strand], is_part=True) for strand in story.strands]
+        while len(groups) > 1:
+            weakest = min(groups, key=lambda group: (self._can_stand(group), len(group.candidates)))
+            if len(groups) <= parts and self._can_stand(weakest):
+                return sorted(groups, key=lambda group: -group.weight)
+            groups.remove(weakest)
+            nearest = self._nearest(weakest, groups, story, parts)
+            groups[groups.index(nearest)] = self._slot(
+                story.theme_id, nearest.strands + weakest.strands, is_part=True
+            )
+        return [story]
+
+    def _can_stand(self, part: Slot) -> bool:
+        return len(part.candidates) >= _PART_QUOTES and self._voices(part) > 1
+
+    def _nearest(self, part: Slot, others: list[Slot], story: Slot, parts: int) -> Slot:
+        """By what sets them apart within the story, and with a part that is already full as a last resort."""
+        common = self._day.matrix(story.post_ids).mean(axis=0)
+        offsets = [self._day.matrix(slot.post_ids).mean(axis=0) - common for slot in (part, *others)]
+        own, *rest = [offset / (np.linalg.norm(offset) or 1) for offset in offsets]
+        full = 1.2 * len(story.candidates) / parts
+        fits = [
+            float(own @ offset) - (len(slot.candidates) > full)
+            for slot, offset in zip(others, rest, strict=True)
+        ]
+        return others[fits.index(max(fits))]
+
+
+def _words(slot: Slot) -> int:
+    return sum(excerpt.passage.words for candidate in slot.candidates for excerpt in candidate.excerpts)
+
+
+def _stems(text: str) -> set[str]:
+    return {stem(word.strip(".,;:!?#\"“”'’()")) for word in text.split()}

@@ -1,0 +1,149 @@
+"""A chapter of computed facts and whole-sentence quotes, in each of the three styles."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from xbook.book.edition import Chapter
+from xbook.book.figures import figure
+from xbook.book.snapshot import ChapterPlan, Excerpt, Exchange, Material, Section
+from xbook.book.stances import positions_on
+from xbook.book.text import (
+    Block,
+    BlockQuote,
+    Bullets,
+    Heading,
+    Mention,
+    Paragraph,
+    Spans,
+    compose,
+    joined,
+    quote_of,
+)
+from xbook.posts import Post, handle_key
+from xbook.stages.write.openings import brief_line, opening
+
+_LEAD_INS = {
+    "answers": ("{who} answered that post:", "{who} responded {gap} later:", "From {who}, in answer:"),
+    "answers again": ("{who} answered {first} too:", "{who} also responded to {first}:"),
+    "continues": ("The thread goes on:", "Later in the same thread:"),
+    "scene": ("At {time}, {who} wrote:", "{who} posted at {time}:", "It was {time} when {who} wrote:"),
+    "next": (
+        "{who} wrote {gap} later:",
+        "Then, at {time}, came {who}:",
+        "After {gap}, {who}:",
+        "Next was {who}:",
+    ),
+    "again": ("{who} was back at {time}:", "{who} returned to it {gap} later:", "{who} again, at {time}:"),
+}
+
+
+def draft_chapter(plan: ChapterPlan, material: Material) -> Chapter:
+    snapshot = material.snapshot
+    blocks: list[Block] = [Paragraph(spans=opening(plan, material))]
+    debates = (debate for debate in snapshot.debates if debate.claim_id in plan.claim_ids)
+    blocks += [Paragraph(spans=positions_on(debate, material)) for debate in debates]
+    writer = _Writer(material, turn=plan.number - 1)
+    for section in _in_order(plan, material):
+        blocks += [Heading(text=section.title)] if section.title else []
+        blocks += writer.section(section)
+    return Chapter(
+        number=plan.number,
+        title=plan.title,
+        theme_id=plan.theme_id,
+        summary=brief_line(plan, material),
+        blocks=tuple(blocks),
+    )
+
+
+def _in_order(plan: ChapterPlan, material: Material) -> list[Section]:
+    """A narrative takes its sections as they began; the other styles put the fullest first."""
+    if material.snapshot.settings.style != "narrative":
+        return list(plan.sections)
+    return sorted(
+        plan.sections,
+        key=lambda part: (part.title is not None, material.posts[part.exchanges[0][0].passage.post_id].order),
+    )
+
+
+class _Writer:
+    def __init__(self, material: Material, turn: int) -> None:
+        self._material, self._style = material, material.snapshot.settings.style
+        self._turns = Counter(dict.fromkeys(_LEAD_INS, turn))
+
+    def section(self, section: Section) -> list[Block]:
+        if self._style == "summary":
+            return [Bullets(items=tuple(map(self._bullet, section.exchanges)))]
+        blocks: list[Block] = []
+        earlier: list[Post] = []
+        for exchange in section.exchanges:
+            post = self._post(exchange[0])
+            if self._style == "narrative":
+                blocks.append(self._bridge(post, earlier))
+            blocks += self._exchange(exchange)
+            earlier += map(self._post, exchange)
+        return blocks
+
+    def _exchange(self, exchange: Exchange) -> Iterator[Block]:
+        first = self._post(exchange[0])
+        for position, excerpt in enumerate(exchange):
+            post = self._post(excerpt)
+            if excerpt.follows:
+                is_further = excerpt.follows == "answers" and position > 1
+                kind = "answers again" if is_further and exchange[position - 1].follows == "answers" else None
+                if is_further and not kind:
+                    yield self._lead_in("{who} answered the start of that thread:", post, first)
+                else:
+                    yield self._lead_in(self._frame(kind or excerpt.follows), post, first)
+            yield BlockQuote(quote=quote_of(excerpt.passage, post), note=self._note(excerpt, post))
+
+    def _bridge(self, post: Post, earlier: list[Post]) -> Paragraph:
+        if not earlier or post.order < earlier[-1].order:
+            return self._lead_in(self._frame("scene"), post, post)
+        is_back = any(before.handle == post.handle for before in earlier)
+        return self._lead_in(self._frame("again" if is_back else "next"), post, earlier[-1])
+
+    def _bullet(self, exchange: Exchange) -> Spans:
+        frames = {None: "{who}: {quote}", "continues": "And: {quote}", "answers": "{who} answered: {quote}"}
+        return joined(
+            compose(
+                frames[excerpt.follows],
+                who=Mention(handle=post.handle),
+                quote=quote_of(excerpt.passage, post),
+            )
+            for excerpt in exchange
+            if (post := self._post(excerpt))
+        )
+
+    def _note(self, excerpt: Excerpt, post: Post) -> Spans:
+        """What a reader needs to place the quote: whom it speaks to, and whether others took it up."""
+        notes = []
+        target = post.embedded if post.kind == "quote" else post.parent
+        if (
+            target
+            and target.handle
+            and not excerpt.follows
+            and handle_key(target.handle) != handle_key(post.handle)
+        ):
+            frame = "quoting {whom}" if post.kind == "quote" else "replying to {whom}"
+            notes.append(compose(frame, whom=Mention(handle=target.handle)))
+        if excerpt.echoes:
+            echoes = figure(self._material, "echoes", post.post_id)
+            notes.append(compose("reposted by {count} of the accounts", count=echoes))
+        return joined(notes, ", ")
+
+    def _lead_in(self, frame: str, post: Post, earlier: Post) -> Paragraph:
+        spans = compose(
+            frame,
+            who=Mention(handle=post.handle),
+            first=Mention(handle=earlier.handle),
+            time=figure(self._material, "time", post.post_id),
+            gap=figure(self._material, "gap", earlier.post_id, post.post_id),
+        )
+        return Paragraph(spans=spans)
+
+    def _frame(self, kind: str) -> str:
+        self._turns[kind] += 1
+        return _LEAD_INS[kind][(self._turns[kind] - 1) % len(_LEAD_INS[kind])]
+
+    def _post(self, excerpt: Excerpt) -> Post:
+        return self._material.posts[excerpt.passage.post_id]

@@ -1,0 +1,190 @@
+"""The computed sentences that open a chapter, and its line in the brief."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from xbook.book.figures import busiest_stretch, chapter_posts, figure
+from xbook.book.snapshot import ChapterPlan, Material, Snapshot
+from xbook.book.text import Label, Mention, Span, Spans, compose, joined, listed, quote_of
+from xbook.book.wording import capitalised
+
+_MOST_NAMED = 4
+_ENOUGH_FOR_A_PATTERN = 6
+
+# Chapters in one situation take its frames in turn, so that a book does not repeat itself.
+_OPENINGS = {
+    "unknown": (
+        "{accounts} wrote or shared {posts} on this.",
+        "This drew {posts} from {accounts}.",
+        "The subject came up in {posts}, across {accounts}.",
+        "In all, {accounts} gave it {posts}.",
+        "There were {posts} here, from {accounts}.",
+        "It ran to {posts}, shared among {accounts}.",
+        "{posts} from {accounts} took it up.",
+    ),
+    "new": (
+        "A new story: {posts} from {accounts}.",
+        "This is its first day, and it drew {posts} from {accounts}.",
+        "No earlier edition had this story. {accounts} gave it {posts}.",
+        "{accounts} took this up for the first time, in {posts}.",
+        "New today, with {posts} across {accounts}.",
+    ),
+    "returning": (
+        "Back after {away} of silence, with {posts} from {accounts}.",
+        "Nobody had posted on this for {away}. Today {accounts} did, in {posts}.",
+        "The story returns after {away} away: {posts}, {accounts}.",
+    ),
+    "busiest": (
+        "{running} day running, and the busiest: {posts} from {accounts}, against {usual}.",
+        "The story has never been louder than on this, its {running} day running: {posts} from {accounts}, against {usual}.",
+        "A new high on the {running} day running. {accounts} gave it {posts}, against {usual}.",
+    ),
+    "growing": (
+        "{running} day running, and growing: {posts} from {accounts}, against {usual}.",
+        "The story picked up on its {running} day running, to {posts} from {accounts}, against {usual}.",
+        "{accounts} gave this {posts}, up from {usual}. It is the {running} day running.",
+    ),
+    "steady": (
+        "{running} day running, at much the same pace: {posts} from {accounts}.",
+        "The story holds steady on its {running} day running, with {posts} from {accounts}.",
+        "{accounts} kept this going for a {running} day, in {posts}.",
+        "Little change in volume on the {running} day running: {posts}, {accounts}.",
+    ),
+    "fading": (
+        "{running} day running, and quieter: {posts} from {accounts}, against {usual}.",
+        "The story is ebbing on its {running} day running: {posts} from {accounts}, against {usual}.",
+        "{accounts} gave this {posts}, down from {usual}. It is the {running} day running.",
+    ),
+    "later part": (
+        "This side of the story drew {part_posts} from {part_accounts}.",
+        "Another {part_posts} on {story}, from {part_accounts}, belong here.",
+        "{part_accounts} took this part of it up, in {part_posts}.",
+    ),
+}
+_BRIEF = {
+    "unknown": "{posts} from {accounts}.",
+    "new": "New, with {posts} from {accounts}.",
+    "returning": "Back after {away}, with {posts} from {accounts}.",
+    "busiest": "Its busiest day yet: {posts} from {accounts}.",
+    "growing": "Growing, to {posts} from {accounts}.",
+    "steady": "{running} day running: {posts} from {accounts}.",
+    "fading": "Quieter, at {posts} from {accounts}.",
+    "later part": "{part_posts} of that story.",
+}
+_PATTERNS = {
+    "leader": (
+        "{who} accounts for {count} of them.",
+        "{count} came from {who}.",
+        "{who} posted most, with {count}.",
+    ),
+    "burst": ("{count} of them came {stretch}.", "It peaked {stretch}, with {count}."),
+    "reposts": ("{count} were reposts.", "Reposts make up {count} of them."),
+}
+
+
+def opening(plan: ChapterPlan, material: Material) -> Spans:
+    snapshot = material.snapshot
+    situation = _situation(plan, snapshot)
+    turn = sum(
+        _situation(other, snapshot) == situation for other in snapshot.outline.chapters[: plan.number - 1]
+    )
+    parts = _parts(plan, material)
+    sentences = [_sentence(_in_turn(_OPENINGS[situation], turn), parts)]
+    if situation != "later part":
+        sentences.append(_newcomers(plan, material))
+    is_whole = len(plan.post_ids) == snapshot.story(plan.theme_id).posts
+    if not is_whole and situation != "later part":
+        sentences.append(compose("This chapter draws on {part_posts}.", **parts))
+    elif not sentences[-1] or situation == "later part":
+        sentences.append(_pattern(plan, material))
+    return joined(sentences)
+
+
+def brief_line(plan: ChapterPlan, material: Material) -> Spans:
+    snapshot = material.snapshot
+    sentences = [_sentence(_BRIEF[_situation(plan, snapshot)], _parts(plan, material))]
+    debates = [debate for debate in snapshot.debates if debate.claim_id in plan.claim_ids]
+    if movers := list(dict.fromkeys(turn.handle for debate in debates for turn in debate.reversals)):
+        sentences.append(compose("{who} changed sides.", who=_names(movers[:_MOST_NAMED])))
+    elif any(debate.is_disputed for debate in debates):
+        sentences.append(compose("They are divided."))
+    if plan.lead:
+        post = material.posts[plan.lead.post_id]
+        sentences.append(
+            compose("{who}: {quote}", who=Mention(handle=post.handle), quote=quote_of(plan.lead, post))
+        )
+    return joined(sentences)
+
+
+def _situation(plan: ChapterPlan, snapshot: Snapshot) -> str:
+    if any(other.theme_id == plan.theme_id for other in snapshot.outline.chapters[: plan.number - 1]):
+        return "later part"
+    history = snapshot.story(plan.theme_id).history
+    return "busiest" if history.trend == "growing" and history.is_busiest else history.trend
+
+
+def _parts(plan: ChapterPlan, material: Material) -> dict[str, Span]:
+    by_theme = {
+        "posts": "story_posts",
+        "accounts": "story_accounts",
+        "running": "days_running",
+        "away": "days_away",
+        "usual": "usual_posts",
+    }
+    return {key: figure(material, name, plan.theme_id) for key, name in by_theme.items()} | {
+        "part_posts": figure(material, "chapter_posts", plan.number),
+        "part_accounts": figure(material, "chapter_accounts", plan.number),
+        "story": Label(text=material.snapshot.story(plan.theme_id).name),
+    }
+
+
+def _sentence(frame: str, parts: dict[str, Span]) -> Spans:
+    first, *rest = compose(frame, **parts)
+    if not isinstance(first, Mention):
+        first = first.model_copy(update={"text": capitalised(first.text)})
+    return first, *rest
+
+
+def _newcomers(plan: ChapterPlan, material: Material) -> Spans:
+    handles = material.snapshot.story(plan.theme_id).history.joined
+    if not handles:
+        return ()
+    names: list[Spans] = [(Mention(handle=handle),) for handle in handles[:_MOST_NAMED]]
+    if len(handles) > _MOST_NAMED:
+        names.append((figure(material, "others_joined", plan.theme_id, _MOST_NAMED),))
+    frames = ("{who} joined today.", "Joining for the first time: {who}.", "It is new to {who}.")
+    return compose(_in_turn(frames, plan.number - 1), who=listed(names))
+
+
+def _pattern(plan: ChapterPlan, material: Material) -> Spans:
+    """One striking thing about who posted, when or how, if there is one."""
+    posts, number = chapter_posts(material, plan.number), plan.number
+    if len(posts) < _ENOUGH_FOR_A_PATTERN:
+        return ()
+    (leader, most), *others = Counter(post.handle for post in posts).most_common(2)
+    found: dict[str, dict[str, Span]] = {}
+    if others and most >= 0.4 * len(posts) and most > others[0][1]:
+        found["leader"] = {
+            "who": Mention(handle=leader),
+            "count": figure(material, "chapter_posts_by", number, leader),
+        }
+    stretch = busiest_stretch(posts)
+    if len(posts) > len(stretch) >= 0.5 * len(posts) and (stretch[-1] - stretch[0]).total_seconds() >= 120:
+        found["burst"] = {
+            "count": figure(material, "busiest_posts", number),
+            "stretch": figure(material, "busiest_stretch", number),
+        }
+    if sum(post.kind == "repost" for post in posts) >= 0.5 * len(posts):
+        found["reposts"] = {"count": figure(material, "chapter_reposts", number)}
+    if not found:
+        return ()
+    kind = _in_turn(list(found), number)
+    return compose(_in_turn(_PATTERNS[kind], number), **found[kind])
+
+
+def _names(handles: Sequence[str]) -> Spans:
+    return listed((Mention(handle=handle),) for handle in handles)
+
+
+def _in_turn(options: Sequence[str], turn: int) -> str:
+    return options[turn % len(options)]

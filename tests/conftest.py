@@ -1,0 +1,117 @@
+import os
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from psycopg2.extensions import make_dsn
+
+from xbook.config.loading import load_config
+from xbook.local.postgres import embedded_postgres
+from xbook.resources import bundled
+from xbook.storage.artifacts import Artifacts
+from xbook.storage.database import Database
+from xbook.storage.migrations import migrate
+from xbook.storage.store import Store
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_USER_SETTINGS = ("XBOOK_CONFIG", "XBOOK_DATABASE_URL", "XBOOK_POSTS", "OPENAI_API_KEY", "OPENAI_BASE_URL")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _apart_from_the_users_setup(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in (*_USER_SETTINGS, "X_BEARER_TOKEN", "XBOOK_X_API_URL"):
+            patch.delenv(name, raising=False)
+        patch.setenv("XBOOK_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("XBOOK_TEST_DATA")
+    if not folder:
+        pytest.skip("XBOOK_TEST_DATA does not name a folder of real posts")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def new_store(tmp_path_factory):
+    """Makes an empty, migrated store, or a copy of another. One Postgres serves them all."""
+    with (
+        embedded_postgres(tmp_path_factory.mktemp("postgres")) as url,
+        closing(Database({"dsn": url})) as admin,
+    ):
+        urls = {}
+
+        def make(copy_of=None):
+            name, home = f"test_{uuid.uuid4().hex}", tmp_path_factory.mktemp("store")
+            template = copy_of.db.value("SELECT current_database()") if copy_of else "migrated"
+            if copy_of:
+                copy_of.db.close()
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            store = Store(Database({"dsn": make_dsn(url, dbname=name)}), Artifacts(home))
+            urls[id(store)] = make_dsn(url, dbname=name)
+            if copy_of:
+                copy_of.db.__init__({"dsn": urls[id(copy_of)]})
+                for key in copy_of.artifacts.keys(""):
+                    store.artifacts.write(key, copy_of.artifacts.read(key))
+            return store
+
+        admin.execute("CREATE DATABASE migrated")
+        with closing(Database({"dsn": make_dsn(url, dbname="migrated")})) as db:
+            migrate(db)
+        make.url_of = lambda store: urls[id(store)]
+        yield make
+
+
+@pytest.fixture
+def store(new_store):
+    made = new_store()
+    yield made
+    made.db.close()
+
+
+@pytest.fixture(scope="session")
+def sample_config():
+    return load_config(bundled("include") / "sample" / "config.yaml")
+
+
+@pytest.fixture(scope="session")
+def _published_sample(new_store, sample_config):
+    from tests.pipeline import make_edition
+
+    from xbook.cli.running import SAMPLE_EDITIONS
+
+    made = new_store()
+    for edition in SAMPLE_EDITIONS:
+        make_edition(made, sample_config, edition)
+    return made
+
+
+@pytest.fixture
+def sample_store(new_store, _published_sample):
+    """The test's own copy of a store that holds the sample's three published editions."""
+    made = new_store(copy_of=_published_sample)
+    yield made
+    made.db.close()
+
+
+@pytest.fixture
+def xbook(new_store, monkeypatch):
+    """Calls the command line in this process, on a given store."""
+    from click.testing import CliRunner
+
+    from xbook.cli.main import xbook as command
+
+    def call(store, *arguments):
+        if store:
+            monkeypatch.setenv("XBOOK_DATABASE_URL", new_store.url_of(store))
+            monkeypatch.setenv("XBOOK_HOME", store.artifacts.location(""))
+        return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+
+    return call

@@ -1,0 +1,43 @@
+"""The daily DAG's steps without Airflow, for tests of what the stages do together."""
+
+from contextlib import suppress
+from datetime import date
+
+from xbook.errors import XbookError
+from xbook.memory.drafts import standing
+from xbook.memory.plans import Run
+from xbook.review.verdicts import record_verdict, release
+from xbook.stages.analyze import analyze_account
+from xbook.stages.edit import edit_chapter
+from xbook.stages.evaluate import evaluate_edition
+from xbook.stages.plan import plan_edition
+from xbook.stages.scrape import scrape_account
+from xbook.stages.synthesize import synthesize_edition
+from xbook.stages.write import write_chapter
+
+
+def remember_edition(store, config, edition, refresh=False):
+    """Up to and including synthesize. Returns the chapters' numbers."""
+    plan = plan_edition(store, config, date.fromisoformat(edition), Run("test", refresh=refresh))
+    for handle in plan.handles:
+        with suppress(XbookError):
+            scrape_account(store, edition, handle)
+            analyze_account(store, edition, handle)
+    return synthesize_edition(store, edition, refresh=refresh)
+
+
+def draft_edition(store, config, edition, refresh=False):
+    for number in remember_edition(store, config, edition, refresh):
+        write_chapter(store, edition, number)
+        edit_chapter(store, edition, number)
+    evaluate_edition(store, edition)
+    return standing(store, edition)
+
+
+def make_edition(store, config, edition, refresh=False):
+    """Approves where needed, and returns the published book."""
+    draft = draft_edition(store, config, edition, refresh)
+    if draft.state == "held":
+        record_verdict(store, edition, "approved", "tester")
+    release(store, edition)
+    return draft.book
