@@ -57,9 +57,7 @@ def test_matches_scipy_when_searches_are_put_off() -> None:
     rows=st.lists(st.tuples(*[st.integers(-1, 1)] * 4).filter(any), min_size=2, max_size=40),
     max_distance=st.floats(0, 2),
 )
-def test_with_ties_every_index_is_placed_and_no_merge_is_left(
-    rows: list[tuple[int, ...]], max_distance: float
-) -> None:
+def test_with_ties_every_index_is_placed_and_no_merge_is_left(rows: list[tuple[int, ...]], max_distance: float) -> None:
     vectors = unit(np.array(rows))
     clusters = average_link(vectors, max_distance)
     assert sorted(index for cluster in clusters for index in cluster) == list(range(len(rows)))

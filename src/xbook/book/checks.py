@@ -67,13 +67,17 @@ def _span_fault(span: Span, material: Material) -> str | None:
             return quote_fault(span, material.posts)
         case Citation() if span.post_id not in material.posts:
             return f"post {span.post_id} is cited, but is not among this edition's posts"
-        case Figure() if (true := true_text(span, material)) is None:
-            return f"the store has no figure behind “{span.text}”"
-        case Figure() if true and true.lower() != span.text.lower():
-            return f"“{span.text}” should be “{true}”"
+        case Figure():
+            return _figure_fault(span, true_text(span, material))
         case Words() if unbacked := _UNBACKED.search(span.text):
             return f"“{squeezed(span.text)[:60]}” holds {unbacked[0]}, which nothing in the store backs"
     return None
+
+
+def _figure_fault(stated: Figure, true: str | None) -> str | None:
+    if true is None:
+        return f"the store has no figure behind “{stated.text}”"
+    return None if true.lower() == stated.text.lower() else f"“{stated.text}” should be “{true}”"
 
 
 def _occurrences(words: str, text: str) -> Iterator[re.Match[str]]:

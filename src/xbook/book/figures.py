@@ -48,9 +48,7 @@ def _usual(material: Material, theme_id: str) -> str:
     history = _history(material, theme_id)
     if history.usual_days == 1:
         return f"{round(history.usual_posts):,} in the last edition"
-    period = (
-        "over the past week" if history.usual_days == 7 else f"over the last {history.usual_days} editions"
-    )
+    period = "over the past week" if history.usual_days == 7 else f"over the last {history.usual_days} editions"
     if history.usual_posts < 1:
         return f"less than one a day {period}"
     return f"a daily {round(history.usual_posts):,} {period}"
@@ -80,9 +78,7 @@ _FIGURES: dict[str, Callable[..., str]] = {
     "chapter_posts": lambda m, n: counted(len(chapter_posts(m, n)), "post"),
     "chapter_accounts": lambda m, n: counted(len({post.handle for post in chapter_posts(m, n)}), "account"),
     "chapter_reposts": lambda m, n: f"{sum(post.kind == 'repost' for post in chapter_posts(m, n)):,}",
-    "chapter_posts_by": lambda m, n, handle: (
-        f"{sum(post.handle == handle for post in chapter_posts(m, n)):,}"
-    ),
+    "chapter_posts_by": lambda m, n, handle: f"{sum(post.handle == handle for post in chapter_posts(m, n)):,}",
     "busiest_posts": lambda m, n: f"{len(busiest_stretch(chapter_posts(m, n))):,}",
     "busiest_stretch": _stretch,
     "story_posts": lambda m, theme: counted(m.snapshot.story(int(theme)).posts, "post"),
@@ -95,8 +91,6 @@ _FIGURES: dict[str, Callable[..., str]] = {
     "others_on_side": _on_side,
     "echoes": _echoes,
     "time": lambda m, post: wording.clock(m.posts[post].posted_at, m.snapshot.timezone),
-    "date": lambda m, post: wording.day_and_month(
-        wording.local(m.posts[post].posted_at, m.snapshot.timezone)
-    ),
+    "date": lambda m, post: wording.day_and_month(wording.local(m.posts[post].posted_at, m.snapshot.timezone)),
     "gap": lambda m, first, second: wording.duration(m.posts[second].posted_at - m.posts[first].posted_at),
 }

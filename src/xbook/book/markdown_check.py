@@ -78,9 +78,7 @@ def parse_markdown(markdown: str) -> ParsedBook:
     return book
 
 
-def check_markdown(
-    book: ParsedBook, posts: Mapping[str, Post], handles: Mapping[str, Collection[str]]
-) -> Findings:
+def check_markdown(book: ParsedBook, posts: Mapping[str, Post], handles: Mapping[str, Collection[str]]) -> Findings:
     """`handles` gives, by post id, every handle that its author has had: a book keeps those of its day."""
     renamed = {
         source.post_id: posts[source.post_id].model_copy(update={"handle": source.handle})

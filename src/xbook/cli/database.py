@@ -25,9 +25,7 @@ def sql(query: str, raw: bool) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     with opened_store() as store, closing(read_only_rows(store.db, query)) as rows:
         for row in rows:
-            writer.writerow(
-                row if raw else [f"'{cell}" if cell and _FORMULA.match(cell) else cell for cell in row]
-            )
+            writer.writerow(row if raw else [f"'{cell}" if cell and _FORMULA.match(cell) else cell for cell in row])
 
 
 @click.command()

@@ -19,6 +19,10 @@ _COMMANDS = {
     "posts": "posts",
     "sql": "database",
     "migrate": "database",
+    "search": "search",
+    "reindex": "reindex",
+    "init": "init",
+    "doctor": "doctor",
     "check": "check",
     "review": "review",
 }

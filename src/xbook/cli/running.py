@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from xbook import resources
+from xbook.book.wording import counted
 from xbook.cli.editions import editions_to_run
 from xbook.cli.output import result, say
 from xbook.cli.review import caller, describe_held, describe_published
@@ -33,16 +34,10 @@ _SECONDS_BETWEEN_REPORTS = 5
 
 @click.command()
 @posts_option
-@click.option(
-    "--date", "first", type=parse_edition, metavar="D", help="Default: the files' newest full window."
-)
-@click.option(
-    "--to", "last", type=parse_edition, metavar="D", help="Make every edition from --date to this one."
-)
+@click.option("--date", "first", type=parse_edition, metavar="D", help="Default: the files' newest full window.")
+@click.option("--to", "last", type=parse_edition, metavar="D", help="Make every edition from --date to this one.")
 @config_option
-@click.option(
-    "--model", metavar="NAME", help="A language model. This version has only the extractive engine."
-)
+@click.option("--model", metavar="NAME", help="A language model. This version has only the extractive engine.")
 @click.option("--approve", is_flag=True, help="Record your approval where an edition needs review.")
 @click.option("--refresh", is_flag=True, help="Outline again, from today's memory.")
 @click.option("--refetch", is_flag=True, help="Fetch again what was already paid for.")
@@ -144,9 +139,7 @@ def _conclude(store: Store, edition: str, approve: bool) -> str:
 
 def _report_failure(edition: str, outcome: RunResult) -> int:
     last = outcome.failures[-1] if outcome.failures else None
-    say(
-        f"Error: edition {edition} failed{f' in {last.task_id}' if last else ''}. Airflow's log is {outcome.log}"
-    )
+    say(f"Error: edition {edition} failed{f' in {last.task_id}' if last else ''}. Airflow's log is {outcome.log}")
     return 2 if last and last.task_id == "plan" and last.bad_input else 1
 
 
@@ -169,7 +162,7 @@ class _Progress:
         elif event.state == "warning" and event.message not in self._warned:
             self._warned.add(event.message)
             say(f"  Warning: {event.message}")
-        elif event.state == "progress" and event.task_id != "deliver":
+        elif event.state == "progress":
             say(f"  {event.message}")
         elif event.state == "succeeded":
             self._done[event.task_id] += 1
@@ -178,12 +171,12 @@ class _Progress:
     def _count(self, task_id: str) -> None:
         done = self._done
         tally = {
-            "account.scrape": f"read {done['account.scrape']} accounts so far",
-            "account.analyze": f"analyzed {done['account.analyze']} accounts so far",
+            "account.scrape": f"accounts read: {done['account.scrape']}",
+            "account.analyze": f"accounts analyzed: {done['account.analyze']}",
         }
         milestones = {
-            "synthesize": f"outlined the book from {done['account.analyze']} accounts",
-            "evaluate": f"wrote and checked {done['chapter.edit']} chapters",
+            "synthesize": f"outlined the book from {counted(done['account.analyze'], 'account')}",
+            "evaluate": f"wrote and checked {counted(done['chapter.edit'], 'chapter')}",
         }
         is_due = time.monotonic() - self._reported > _SECONDS_BETWEEN_REPORTS
         if line := milestones.get(task_id) or (is_due and tally.get(task_id)):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from xbook.config.settings import Config, Identity, Source
+from xbook.config.settings import Config, Identity
 from xbook.config.yaml_file import read_yaml
 from xbook.errors import InputError
 
@@ -32,7 +32,7 @@ def load_identity() -> Identity:
 
 
 def load_config(named: Path | None = None, posts: Sequence[Path] = ()) -> Config:
-    """The whole config, with absolute paths. `posts`, else XBOOK_POSTS, replaces its source."""
+    """The whole config, with absolute paths. `posts`, else XBOOK_POSTS, replaces its source, and XBOOK_MODEL its model."""
     path = config_path(named)
     config = _validated(Config, path)
     folder = path.parent if path else Path.cwd()
@@ -49,9 +49,10 @@ def load_config(named: Path | None = None, posts: Sequence[Path] = ()) -> Config
     embedding = config.embedding
     if embedding.model.startswith((".", "~")):
         embedding = embedding.model_copy(update={"model": os.path.normpath(beside(embedding.model))})
-    return config.model_copy(
-        update={"source": Source(files=tuple(files)), "claims": claims, "embedding": embedding}
-    )
+    source = config.source.model_copy(update={"files": tuple(files)})
+    paths = {key: beside(entry) for key in ("prompts", "style_guide") if (entry := getattr(config.model, key))}
+    model = config.model.model_copy(update={"name": os.environ.get("XBOOK_MODEL") or config.model.name, **paths})
+    return config.model_copy(update={"source": source, "claims": claims, "embedding": embedding, "model": model})
 
 
 def _validated(settings: type[Settings], path: Path | None) -> Settings:

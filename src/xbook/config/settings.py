@@ -8,14 +8,17 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from xbook.posts import MAX_ACCOUNTS, Handle, Record, Text, handle_key
+from xbook.config.accounts import Account
+from xbook.config.files import FileSource
+from xbook.config.model import ModelSettings
+from xbook.config.networks import NetworkSource
+from xbook.config.search import Search
+from xbook.config.section import Entry, Identifier, Listed, Lowered, Positive, Section, Share, Words
+from xbook.posts import MAX_ACCOUNTS, Record, handle_key
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 Style = Literal["analytical", "narrative", "summary"]
-Priority = Literal["high", "medium", "low"]
-
-_PROFILE_ADDRESS = re.compile(r"(?:https?://)?(?:www\.|mobile\.)?(?:x|twitter)\.com/(\w+)/?(?:\?.*)?", re.I)
 
 
 def _clock_time(value: object) -> object:
@@ -36,17 +39,6 @@ def _known_timezone(name: str) -> str:
     return name
 
 
-def _identifier(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):
-        raise ValueError(f"{name!r} cannot be used: write up to 60 letters, digits, hyphens and underscores")
-    return name
-
-
-def _handle_in(value: object) -> object:
-    match = _PROFILE_ADDRESS.fullmatch(value.strip()) if isinstance(value, str) else None
-    return match[1] if match else value
-
-
 def _refuse_repeats(section: str, keys: Iterable[str]) -> None:
     seen: set[str] = set()
     for key in keys:
@@ -55,32 +47,7 @@ def _refuse_repeats(section: str, keys: Iterable[str]) -> None:
         seen.add(key)
 
 
-Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ClockTime = Annotated[time, BeforeValidator(_clock_time)]
-Identifier = Annotated[str, AfterValidator(_identifier)]
-Words = Annotated[Text, AfterValidator(str.strip), Field(min_length=1)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[int, Field(gt=0, le=10_000_000)]
-
-
-class Section(Record):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Entry(Section):
-    """A list entry, which may be written as its first key's value alone."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _expand(cls, value: Any) -> Any:
-        return {next(iter(cls.model_fields)): value} if isinstance(value, str) else value
-
-
-class Account(Entry):
-    handle: Annotated[Handle, BeforeValidator(_handle_in)]
-    priority: Annotated[Priority, Lowered] = "medium"
-    themes_of_interest: Annotated[tuple[Words, ...], Listed] = ()
 
 
 class Schedule(Section):
@@ -149,16 +116,12 @@ class Review(Section):
     sensitive_topics: Annotated[tuple[SensitiveTopic, ...], Listed] = ()
 
 
-class Source(Section):
-    files: Annotated[tuple[Words, ...], Listed] = ()
+class Source(FileSource, NetworkSource):
+    """Where posts come from."""
 
 
 class Embedding(Section):
     model: Words = DEFAULT_EMBEDDING_MODEL
-
-
-class Search(Section):
-    backend: Annotated[Literal["postgres", "weaviate"], Lowered] = "postgres"
 
 
 class Identity(Record):
@@ -182,6 +145,7 @@ class Config(Identity, Section):
     claims: Annotated[tuple[Claim, ...], Listed] = ()
     review: Review = Review()
     source: Source = Source()
+    model: ModelSettings = ModelSettings()
     embedding: Embedding = Embedding()
     search: Search = Search()
 

@@ -66,9 +66,7 @@ _ANY_PRONOUN = _any_of(r"\b(?:this|these|he|she|him|his|her|they|them)\b")
 _TAG = re.compile(r"(?<!\w)[#@]\w+")
 _EMOJI = re.compile(r"[\U0001f000-\U0001faff\u2600-\u27bf]")
 _WORD = re.compile(r"[^\W\d_][\w'’]*")
-_REASONING = _any_of(
-    r"\d|\b(?:because|but|if|unless|means|should|must|instead|than|why|so that|while|without|not)\b"
-)
+_REASONING = _any_of(r"\d|\b(?:because|but|if|unless|means|should|must|instead|than|why|so that|while|without|not)\b")
 
 
 class Passage(Record):
@@ -100,9 +98,7 @@ def evidence_passage(post: Post) -> Passage | None:
     if not spans:
         return None
     start, end = spans[0].start, spans[-1].end
-    return Passage(
-        post_id=post.post_id, start=start, end=end, words=word_count(post.text[start:end]), quality=0
-    )
+    return Passage(post_id=post.post_id, start=start, end=end, words=word_count(post.text[start:end]), quality=0)
 
 
 class _Reader:
@@ -134,9 +130,7 @@ class _Reader:
 
     def _is_usable(self, span: Span) -> bool:
         sentence = span.of(self._text)
-        return not (
-            _PROMOTION.search(sentence) or _HEADLINE.search(sentence) or _SPEAKER_LABEL.match(sentence)
-        )
+        return not (_PROMOTION.search(sentence) or _HEADLINE.search(sentence) or _SPEAKER_LABEL.match(sentence))
 
     def _weight_of_post(self, read: str) -> float:
         weight = 0.45 if _GREETING.search(read[:300]) else 1.0
@@ -149,9 +143,7 @@ class _Reader:
     def _is_complete(self, span: Span) -> bool:
         """Not a lead-in to something else, a shared headline, or mostly someone else's words."""
         passage = span.of(self._text)
-        if re.search(r"[:,;→–—-]\W*$|(?:\.\.\.|…)$", passage[-12:]) or passage.count("(") != passage.count(
-            ")"
-        ):
+        if re.search(r"[:,;→–—-]\W*$|(?:\.\.\.|…)$", passage[-12:]) or passage.count("(") != passage.count(")"):
             return False
         quoted = [part for part in self._quotations if part.start < span.end and span.start < part.end]
         if any(part.start < span.start or part.end > span.end for part in quoted):
@@ -164,9 +156,7 @@ class _Reader:
 
     def _independence(self, first: int, span: Span) -> float:
         passage, opening = span.of(self._text), self._sentences[first].of(self._text)
-        factor = (
-            0.4 if any(_POINTS_ELSEWHERE.search(part.of(passage)) for part in sentences(passage)) else 1.0
-        )
+        factor = 0.4 if any(_POINTS_ELSEWHERE.search(part.of(passage)) for part in sentences(passage)) else 1.0
         if first == 0 and self._in_context:
             return factor
         has_antecedent = first > 0 or self._post.kind != "post" or self._has_link

@@ -73,9 +73,7 @@ def _code(token: Token) -> str:
 
 def _phrase(tokens: list[Token], codes: str, start: int, end: int) -> Phrase:
     part = tokens[start:end]
-    is_name = (
-        "P" in codes[start:end] and set(codes[start + 1 : end]) <= {"P", "o"} and part[0].text[0].isupper()
-    )
+    is_name = "P" in codes[start:end] and set(codes[start + 1 : end]) <= {"P", "o"} and part[0].text[0].isupper()
     before, after = codes[start - 1 : start], codes[end : end + 1]
     return Phrase(
         key=" ".join(stem(token.text) for token in part),

@@ -66,9 +66,7 @@ def begins_sentence(text: str, position: int) -> bool:
     last = before.split()[-1]
     if before[-1].isalnum():
         return False
-    return not (last[-1].isalnum() or last[-1] in ",;") or bool(
-        _ORNAMENT.fullmatch(last) or _OPENER.fullmatch(last)
-    )
+    return not (last[-1].isalnum() or last[-1] in ",;") or bool(_ORNAMENT.fullmatch(last) or _OPENER.fullmatch(last))
 
 
 def ends_sentence(text: str, position: int) -> bool:
@@ -105,10 +103,8 @@ def _trimmed(text: str, span: Span) -> Span:
     tail = end
     while not is_finished(tokens[tail - 1][0]) and tail < len(tokens) and not LINK.match(tokens[tail][0]):
         tail += 1
-        if (
-            (re.search(r"\w", tokens[tail - 1][0])
-            and "/" not in tokens[tail - 1][0])
-            or is_finished(tokens[tail - 1][0])
+        if (re.search(r"\w", tokens[tail - 1][0]) and "/" not in tokens[tail - 1][0]) or is_finished(
+            tokens[tail - 1][0]
         ):
             end = tail
     return Span(tokens[0].start(), tokens[end - 1].end())

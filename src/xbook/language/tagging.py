@@ -75,10 +75,6 @@ def _in_context(tag: str, earlier: list[Token]) -> str:
     before = earlier[-1]
     if tag in ("NN", "NNS") and before.tag in _BEFORE_VERB and not (before.tag == "TO" and tag == "NNS"):
         return "VB"
-    if (
-        tag in ("VB", "VBP", "VBZ")
-        and before.tag in _BEFORE_NOUN
-        and before.text.lower() not in _DEMONSTRATIVES
-    ):
+    if tag in ("VB", "VBP", "VBZ") and before.tag in _BEFORE_NOUN and before.text.lower() not in _DEMONSTRATIVES:
         return "NNS" if tag == "VBZ" else "NN"
     return tag

@@ -90,9 +90,7 @@ def save_account_day(db: Database, edition: str, handle: str, day: AccountDay) -
 def load_account_days(db: Database, edition: str) -> dict[str, AccountDay]:
     """By `handle_key`."""
     return {
-        row.handle_key: AccountDay(
-            row.account_id, row.status, row.post_ids, Analysis.model_validate(row.analysis)
-        )
+        row.handle_key: AccountDay(row.account_id, row.status, row.post_ids, Analysis.model_validate(row.analysis))
         for row in db.rows("SELECT * FROM analyses WHERE edition = %s", [edition])
     }
 
@@ -109,14 +107,11 @@ def recording_failure(db: Database, edition: str, handle: str, stage: str) -> It
     try:
         yield
     except Exception as error:
-        message = (
-            str(error) if isinstance(error, XbookError) else f"{type(error).__name__}: see the task's log"
-        )
+        message = str(error) if isinstance(error, XbookError) else f"{type(error).__name__}: see the task's log"
         with suppress(psycopg2.Error):
             upsert(db, "account_failures", list(key), [key | {"message": message}])
         raise
     db.execute(
-        "DELETE FROM account_failures "
-        "WHERE (edition, handle_key, stage) = (%(edition)s, %(handle_key)s, %(stage)s)",
+        "DELETE FROM account_failures WHERE (edition, handle_key, stage) = (%(edition)s, %(handle_key)s, %(stage)s)",
         key,
     )

@@ -25,9 +25,7 @@ class Standing:
         return self.state in ("passed", "published", "approved")
 
 
-def save_draft(
-    db: Database, book: Book, snapshot_id: str, subjects: Collection[str], known_at: datetime
-) -> None:
+def save_draft(db: Database, book: Book, snapshot_id: str, subjects: Collection[str], known_at: datetime) -> None:
     row = {
         "edition": book.edition,
         "snapshot_id": snapshot_id,
@@ -48,9 +46,7 @@ def standing(store: Store, edition: str) -> Standing:
     book = Book.model_validate_json(stored)
     content = [edition, book.content_hash]
     reasons = list(book.evaluation.review_reasons) if book.evaluation else ["It has not been evaluated."]
-    if store.db.value(
-        "SELECT 1 FROM revisions WHERE edition = %s AND content_hash = %s AND is_current", content
-    ):
+    if store.db.value("SELECT 1 FROM revisions WHERE edition = %s AND content_hash = %s AND is_current", content):
         return Standing("published", reasons, book)
     verdict = store.db.value(
         "SELECT verdict FROM verdicts WHERE edition = %s AND content_hash = %s ORDER BY verdict_id DESC",

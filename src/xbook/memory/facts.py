@@ -42,9 +42,7 @@ def derive_profiles(db: Database, account_ids: Collection[int]) -> None:
             if not versions or versions[-1][1] != tuple(known.values()):
                 versions.append((row.observed_at, tuple(known.values())))
         ends = [*(start for start, _ in versions[1:]), None]
-        rows += [
-            (account_id, *fields, start, end) for (start, fields), end in zip(versions, ends, strict=True)
-        ]
+        rows += [(account_id, *fields, start, end) for (start, fields), end in zip(versions, ends, strict=True)]
     columns = ("account_id", *PROFILE_FIELDS, *_VALID)
     believe(db, Scope("profiles", columns, "account_id = ANY(%s)", [list(account_ids)]), rows)
 

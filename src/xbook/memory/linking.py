@@ -95,9 +95,7 @@ def find_duplicates(known: Sequence[KnownTheme]) -> list[tuple[int, int]]:
         return []
     # Average link, so that a chain of themes, each like the next, does not become one.
     groups = average_link(_unit(np.stack([theme.total for theme in known])), _DUPLICATE_DISTANCE)
-    return sorted(
-        (known[index].theme_id, known[oldest].theme_id) for oldest, *rest in groups for index in rest
-    )
+    return sorted((known[index].theme_id, known[oldest].theme_id) for oldest, *rest in groups for index in rest)
 
 
 def _oldest_first(known: Sequence[KnownTheme]) -> list[KnownTheme]:
@@ -118,18 +116,13 @@ def _link_stories(vectors: Vectors, known: Sequence[KnownTheme]) -> list[DayThem
     return [DayTheme(theme_id, members) for theme_id, members in continued.items()] + new
 
 
-def _continued_ids(
-    vectors: Vectors, stories: list[list[int]], known: Sequence[KnownTheme]
-) -> list[int | None]:
+def _continued_ids(vectors: Vectors, stories: list[list[int]], known: Sequence[KnownTheme]) -> list[int | None]:
     if not known or not stories:
         return [None] * len(stories)
     known_means = np.stack([theme.total / theme.size for theme in known], dtype=np.float32)
     nearest, closeness = _nearest(_means(vectors, stories), known_means)
     needed = [_CONTINUES_THEME if len(story) > 1 else _LONE_POST_CONTINUES_THEME for story in stories]
-    return [
-        known[index].theme_id if close else None
-        for index, close in zip(nearest, closeness >= needed, strict=True)
-    ]
+    return [known[index].theme_id if close else None for index, close in zip(nearest, closeness >= needed, strict=True)]
 
 
 def _settle_posts(vectors: Vectors, drafts: list[DayTheme], known: Sequence[KnownTheme]) -> list[list[int]]:

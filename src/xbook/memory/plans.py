@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from xbook.config.accounts import Account
 from xbook.config.calendar import Window
-from xbook.config.settings import Account, Config
+from xbook.config.settings import Config
 from xbook.errors import XbookError
 from xbook.posts import Record, handle_key
 from xbook.storage.database import Database
@@ -31,9 +32,7 @@ class Plan(Record):
         return [account.handle for account in self.accounts]
 
     def account(self, handle: str) -> Account | None:
-        return next(
-            (entry for entry in self.accounts if handle_key(entry.handle) == handle_key(handle)), None
-        )
+        return next((entry for entry in self.accounts if handle_key(entry.handle) == handle_key(handle)), None)
 
 
 def first_window(db: Database, edition: str) -> Window | None:

@@ -23,9 +23,7 @@ def edition_lock(edition: str) -> str:
 
 
 def snapshot_under(db: Database, edition: str, fingerprint: str) -> Snapshot | None:
-    body = db.value(
-        "SELECT body FROM snapshots WHERE edition = %s AND fingerprint = %s", [edition, fingerprint]
-    )
+    body = db.value("SELECT body FROM snapshots WHERE edition = %s AND fingerprint = %s", [edition, fingerprint])
     return Snapshot.model_validate_json(body) if body else None
 
 
@@ -46,12 +44,8 @@ def make_current(store: Store, edition: str, fingerprint: str | None) -> None:
         select = "SELECT snapshot_id FROM snapshots WHERE edition = %s AND fingerprint = %s"
         named = {"edition": edition, "id": store.db.value(select, [edition, fingerprint])}
         other = "edition = %(edition)s AND snapshot_id IS DISTINCT FROM %(id)s"
-        if store.db.execute(
-            f"UPDATE editions SET snapshot_id = %(id)s, updated_at = now() WHERE {other}", named
-        ):
-            store.db.execute(
-                f"DELETE FROM chapter_drafts WHERE {other}; DELETE FROM drafts WHERE {other}", named
-            )
+        if store.db.execute(f"UPDATE editions SET snapshot_id = %(id)s, updated_at = now() WHERE {other}", named):
+            store.db.execute(f"DELETE FROM chapter_drafts WHERE {other}; DELETE FROM drafts WHERE {other}", named)
             store.artifacts.delete(draft_folder(edition))
 
 
@@ -65,9 +59,7 @@ def current_snapshot(db: Database, edition: str) -> tuple[Snapshot, str, datetim
 
 
 def material_for(db: Database, snapshot: Snapshot, chapter: ChapterPlan | None = None) -> Material:
-    return Material(
-        snapshot, as_printed(db, load_posts(db, snapshot.post_ids(chapter)), snapshot.account_ids)
-    )
+    return Material(snapshot, as_printed(db, load_posts(db, snapshot.post_ids(chapter)), snapshot.account_ids))
 
 
 def save_chapter(db: Database, edition: str, snapshot_id: str, stage: DraftStage, chapter: Chapter) -> None:

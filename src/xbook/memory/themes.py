@@ -39,9 +39,7 @@ def themes_of(db: Database, edition: str) -> dict[str, int]:
 
 def save_themes(db: Database, edition: str, themes: Sequence[FoundTheme]) -> set[tuple[int, int]]:
     """Returns the pairs of account and theme whose posts changed. The caller holds the memory lock."""
-    ids = [
-        theme.theme_id or db.value("INSERT INTO themes DEFAULT VALUES RETURNING theme_id") for theme in themes
-    ]
+    ids = [theme.theme_id or db.value("INSERT INTO themes DEFAULT VALUES RETURNING theme_id") for theme in themes]
     post_ids = [post_id for theme in themes for post_id in theme.post_ids]
     select = "SELECT post_id, account_id, posted_at FROM posts WHERE post_id = ANY(%s)"
     posts = {row.post_id: row for row in db.rows(select, [post_ids])}
@@ -77,9 +75,7 @@ def save_themes(db: Database, edition: str, themes: Sequence[FoundTheme]) -> set
 
 def summarise_themes(db: Database, theme_ids: Collection[int]) -> None:
     """Adds up each theme's days. It takes the name that it had on its busiest."""
-    rows = db.rows(
-        "SELECT * FROM theme_days WHERE theme_id = ANY(%s) ORDER BY theme_id, edition", [list(theme_ids)]
-    )
+    rows = db.rows("SELECT * FROM theme_days WHERE theme_id = ANY(%s) ORDER BY theme_id, edition", [list(theme_ids)])
     summaries = []
     for theme_id, group in groupby(rows, key=lambda row: row.theme_id):
         days = list(group)
@@ -89,9 +85,7 @@ def summarise_themes(db: Database, theme_ids: Collection[int]) -> None:
         size = sum(day.size for day in days)
         summaries.append((theme_id, busiest.name, busiest.description, size, packed(total), first, last))
     columns = "name, description, size, total, first_seen, last_seen"
-    stored, new = (
-        ", ".join(f"{table}.{name}" for name in columns.split(", ")) for table in ("themes", "new")
-    )
+    stored, new = (", ".join(f"{table}.{name}" for name in columns.split(", ")) for table in ("themes", "new"))
     db.execute_many(
         f"UPDATE themes SET ({columns}, updated_at) = ({new}, now()) FROM (VALUES %s) new (theme_id, {columns}) "
         f"WHERE themes.theme_id = new.theme_id AND ({stored}) IS DISTINCT FROM ({new})",

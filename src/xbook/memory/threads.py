@@ -53,8 +53,7 @@ def link_threads(db: Database, account_ids: Collection[int], window: Window) -> 
     roots = thread_roots(find_threads(posts.values()))
     older = dict(
         db.rows(
-            "SELECT post_id, thread_id FROM posts WHERE post_id = ANY(%s) AND thread_id IS NOT NULL "
-            "AND posted_at < %s",
+            "SELECT post_id, thread_id FROM posts WHERE post_id = ANY(%s) AND thread_id IS NOT NULL AND posted_at < %s",
             [list(set(roots.values())), window.start],
         )
     )

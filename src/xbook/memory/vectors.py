@@ -22,9 +22,7 @@ def vectors_for(db: Database, model: str, texts: Sequence[str]) -> Vectors:
     if not texts:
         return np.zeros((0, 0), dtype=np.float32)
     hashes = [text_hash(text) for text in texts]
-    stored = db.rows(
-        "SELECT text_hash, vector FROM vectors WHERE model = %s AND text_hash = ANY(%s)", [model, hashes]
-    )
+    stored = db.rows("SELECT text_hash, vector FROM vectors WHERE model = %s AND text_hash = ANY(%s)", [model, hashes])
     found = {row.text_hash: unpacked(row.vector) for row in stored}
     missing = dict(sorted((key, text) for key, text in zip(hashes, texts, strict=True) if key not in found))
     found.update(zip(missing, embedder_for(model).embed(list(missing.values())), strict=True))

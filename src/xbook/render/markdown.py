@@ -9,9 +9,7 @@ from xbook.book.markdown_check import NO_ADDRESS
 from xbook.book.text import Citation, Label, Quote, Spans
 from xbook.language.sentences import is_finished, squeezed
 
-_ANYWHERE = re.compile(
-    r"[\\`*\[\]<|]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|~(?=.*~)|\$(?=[^\s\d].*\$)|#(?=#*$)"
-)
+_ANYWHERE = re.compile(r"[\\`*\[\]<|]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|~(?=.*~)|\$(?=[^\s\d].*\$)|#(?=#*$)")
 _AT_LINE_START = re.compile(r"^(?:[>+=~-]|#(?=#*(?:\s|$)))|(?<=^\d)[.)](?=\s|$)|(?<=^\d\d)[.)](?=\s|$)")
 _LIST_NUMBER = re.compile(r"^(\d{3,9})([.)])(?=\s|$)")
 _DOUBLE_QUOTES = str.maketrans({"“": "‘", "”": "’", '"': "'"})

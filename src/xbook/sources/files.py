@@ -56,11 +56,7 @@ def list_files(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist. Name a file or folder of posts.")
-        found = (
-            sorted(file for file in path.rglob("*") if _may_hold_posts(file, path))
-            if path.is_dir()
-            else [path]
-        )
+        found = sorted(file for file in path.rglob("*") if _may_hold_posts(file, path)) if path.is_dir() else [path]
         if not found:
             raise InputError(f"{path} holds no files. Name a file or folder of posts.")
         files += found
@@ -164,9 +160,7 @@ def _with_references(posts: list[Post], files: Sequence[Path]) -> list[Post]:
     if not wanted:
         return posts
     found = {
-        entry.post.post_id: Embedded(
-            post_id=entry.post.post_id, handle=entry.post.handle, text=entry.post.text
-        )
+        entry.post.post_id: Embedded(post_id=entry.post.post_id, handle=entry.post.handle, text=entry.post.text)
         for entry in entries(files)
         if isinstance(entry, Entry) and entry.post.post_id in wanted
     }
@@ -177,6 +171,5 @@ def _with_references(posts: list[Post], files: Sequence[Path]) -> list[Post]:
         return reference
 
     return [
-        post.model_copy(update={"embedded": filled(post.embedded), "parent": filled(post.parent)})
-        for post in posts
+        post.model_copy(update={"embedded": filled(post.embedded), "parent": filled(post.parent)}) for post in posts
     ]

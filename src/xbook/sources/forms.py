@@ -17,8 +17,7 @@ def read_row(row: Row) -> Entry:
     if "posted_at" in row or "post_id" in row:
         return _xbook_row(row)
     raise ValueError(
-        "it is in no form that xbook reads. A row needs screen_name, time and text, "
-        "or handle, posted_at and text"
+        "it is in no form that xbook reads. A row needs screen_name, time and text, or handle, posted_at and text"
     )
 
 
@@ -79,13 +78,9 @@ def _flat_row(row: Row) -> Entry:
 
 def _xbook_row(row: Row) -> Entry:
     """What `xbook posts` prints."""
-    profile = Profile(
-        handle=rows.text_in(row, "handle"), display_name=row.get("display_name"), bio=row.get("bio")
-    )
+    profile = Profile(handle=rows.text_in(row, "handle"), display_name=row.get("display_name"), bio=row.get("bio"))
     text, posted_at = rows.text_in(row, "text"), rows.time_in(row, "posted_at")
-    embedded, parent = (
-        Embedded.model_validate(row[key]) if row.get(key) else None for key in ("embedded", "parent")
-    )
+    embedded, parent = (Embedded.model_validate(row[key]) if row.get(key) else None for key in ("embedded", "parent"))
     post = Post(
         post_id=rows.post_id_in(row, "post_id", profile.handle, posted_at, text),
         handle=profile.handle,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from xbook.config.calendar import Window
+from xbook.config.settings import Config
 from xbook.errors import InputError
 from xbook.posts import Post, Profile, Record, handle_key
 from xbook.sources.files import Fault, Reading, list_files, read_files, signature
@@ -40,15 +41,12 @@ def owner_of(fault: Fault, handles: set[str]) -> str | None:
 
 
 class FileScan:
-    def __init__(
-        self, db: Database, edition: str, window: Window, paths: Sequence[str], handles: Sequence[str]
-    ) -> None:
-        """`handles` are the configured accounts."""
-        if not paths:
+    def __init__(self, db: Database, edition: str, window: Window, config: Config) -> None:
+        if not config.source.files:
             raise InputError("No posts to read. Name files or folders with --posts, or in source.files.")
         self._db, self._edition, self._window = db, edition, window
-        self._files = list_files(map(Path, paths))
-        self._handles = set(map(handle_key, handles))
+        self._files = list_files(map(Path, config.source.files))
+        self._handles = {handle_key(account.handle) for account in config.target_accounts}
         self._signature = signature(self._files, sorted(self._handles))
 
     def overview(self) -> Overview:
@@ -80,13 +78,9 @@ class FileScan:
             faults[owner].append(fault.message)
             if owner and fault.handle:
                 handles.setdefault(owner, fault.handle.removeprefix("@"))
-        overview = Overview(
-            handles=tuple(handles[key] for key in sorted(handles)), faults=tuple(faults[None])
-        )
+        overview = Overview(handles=tuple(handles[key] for key in sorted(handles)), faults=tuple(faults[None]))
         parts: dict[str, Record] = {_EVERYONE: overview} | {
-            key: AccountScan(
-                profile=reading.profiles.get(key), posts=tuple(posts[key]), faults=tuple(faults[key])
-            )
+            key: AccountScan(profile=reading.profiles.get(key), posts=tuple(posts[key]), faults=tuple(faults[key]))
             for key in handles
             if key in self._handles or not self._handles
         }

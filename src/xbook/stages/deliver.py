@@ -14,4 +14,4 @@ def deliver_edition(store: Store, edition: str) -> None:
     for key in (f"{book_folder(edition)}/{name}" for name in FILE_NAMES):
         if store.artifacts.read(key) is None:
             raise XbookError(f"{store.artifacts.location(key)} is missing. Clear the task publish.")
-        log.info("Published %s", store.artifacts.location(key))
+        log.debug("Published %s", store.artifacts.location(key))

@@ -26,9 +26,7 @@ def edit_chapter(store: Store, edition: str, number: int) -> None:
 def revise(draft: Chapter, plan: ChapterPlan, material: Material) -> Chapter:
     """A wrong number is corrected. Whatever else the store does not back is cut."""
     editor = _Editor(material)
-    chapter = draft.model_copy(
-        update={"blocks": editor.blocks(draft.blocks), "summary": editor.line(draft.summary)}
-    )
+    chapter = draft.model_copy(update={"blocks": editor.blocks(draft.blocks), "summary": editor.line(draft.summary)})
     checked = check_blocks(draft.content, material).checked
     notes = [f"Checked {checked} quotes, citations and figures against the store.", *editor.notes]
     if len({quote.speaker for quote in chapter.quotes}) < 2:
@@ -68,17 +66,9 @@ class _Editor:
             case Paragraph():
                 return Paragraph(spans=spans) if (spans := self.line(block.spans)) else None
             case Bullets():
-                return (
-                    Bullets(items=items)
-                    if (items := tuple(filter(None, map(self.line, block.items))))
-                    else None
-                )
+                return Bullets(items=items) if (items := tuple(filter(None, map(self.line, block.items)))) else None
             case BlockQuote():
-                return (
-                    BlockQuote(quote=block.quote, note=self.line(block.note))
-                    if self.line((block.quote,))
-                    else None
-                )
+                return BlockQuote(quote=block.quote, note=self.line(block.note)) if self.line((block.quote,)) else None
         return block
 
     def _corrected(self, stated: Figure) -> Figure:

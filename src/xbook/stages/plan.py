@@ -6,8 +6,9 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
+from xbook.config.accounts import Account
 from xbook.config.calendar import Window, publish_moment, window_of
-from xbook.config.settings import Account, Claim, Config
+from xbook.config.settings import Claim, Config
 from xbook.embedding.embedder import embedder_for
 from xbook.errors import InputError, XbookError
 from xbook.memory.claims import claim_id_of, save_configured_claims
@@ -32,9 +33,7 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     window = first_window(db, name) or window_of(edition, config.schedule)
     accounts = _accounts(db, name, window, config)
     _require_same_embedding(db, config.embedding.model)
-    taught = {
-        claim_id_of(claim): _classifier_for(db, claim, config.embedding.model) for claim in config.claims
-    }
+    taught = {claim_id_of(claim): _classifier_for(db, claim, config.embedding.model) for claim in config.claims}
     classifiers = {claim_id: classifier_id for claim_id, classifier_id in taught.items() if classifier_id}
     plan = Plan(edition=name, window=window, config=config, accounts=accounts, classifiers=classifiers)
     with db.transaction():
@@ -44,10 +43,9 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
 
 
 def _accounts(db: Database, edition: str, window: Window, config: Config) -> tuple[Account, ...]:
-    configured = [account.handle for account in config.target_accounts]
-    overview = FileScan(db, edition, window, config.source.files, configured).overview()
+    overview = FileScan(db, edition, window, config).overview()
     refuse_faults(overview.faults)
-    if configured:
+    if config.target_accounts:
         return config.target_accounts
     if not overview.handles:
         raise InputError("The files hold no posts. Check --posts or source.files.")
@@ -67,9 +65,7 @@ def _require_same_embedding(db: Database, model: str) -> None:
             "Run `xbook reindex` to rebuild them, or set it back."
         )
     embedder_for(model).fetch()
-    db.execute(
-        "INSERT INTO settings (name, value) VALUES ('embedding_model', %s) ON CONFLICT DO NOTHING", [model]
-    )
+    db.execute("INSERT INTO settings (name, value) VALUES ('embedding_model', %s) ON CONFLICT DO NOTHING", [model])
 
 
 def _classifier_for(db: Database, claim: Claim, model: str) -> str | None:

@@ -30,9 +30,7 @@ def publish_edition(store: Store, edition: str) -> int:
     with db.transaction(lock=edition_lock(edition)):
         book = published_book(db, edition) or draft.book
         _copy_current(store, book)
-        if draft.book.content_hash == db.value(
-            "SELECT content_hash FROM drafts WHERE edition = %s", [edition]
-        ):
+        if draft.book.content_hash == db.value("SELECT content_hash FROM drafts WHERE edition = %s", [edition]):
             store.artifacts.delete(draft_folder(edition))
     return book.revision.number
 
@@ -41,9 +39,7 @@ def require_true_quotes(db: Database, book: Book) -> None:
     snapshot, _, _ = current_snapshot(db, book.edition)
     posts = material_for(db, snapshot).posts
     faults = quote_faults(quotes_in(book.blocks), posts)
-    faults += [
-        f"post {post_id} is not in the store" for post_id in cited_in(book.blocks) if post_id not in posts
-    ]
+    faults += [f"post {post_id} is not in the store" for post_id in cited_in(book.blocks) if post_id not in posts]
     if faults:
         raise XbookError(
             f"Edition {book.edition} cannot be published, approved or not: {faults[0]}. Run it again with refresh."

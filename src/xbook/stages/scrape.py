@@ -17,9 +17,7 @@ def scrape_account(store: Store, edition: str, handle: str, *, refetch: bool = F
     if account is None:
         return  # A later run planned the edition without it.
     with recording_failure(store.db, edition, handle, "scrape"):
-        configured = [entry.handle for entry in plan.config.target_accounts]
-        files = FileScan(store.db, edition, plan.window, plan.config.source.files, configured)
-        scan = files.account(handle)
+        scan = FileScan(store.db, edition, plan.window, plan.config).account(handle)
         # An account that earlier files held is quiet in these, not missing.
         profile = scan.profile or (Profile(handle=account.handle) if is_known(store.db, handle) else None)
         status: Status = "ok" if scan.posts else "quiet" if profile else "not_found"

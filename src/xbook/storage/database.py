@@ -27,9 +27,9 @@ def query(name: str) -> str:
 
 class Database:
     def __init__(self, connection: Mapping[str, Any]) -> None:
-        settings = {"application_name": "xbook", "connect_timeout": 10, "client_encoding": "UTF8"}
+        settings: dict[str, Any] = {"application_name": "xbook", "connect_timeout": 10, "client_encoding": "UTF8"}
         try:
-            self.connection = psycopg2.connect(**(settings | dict(connection)))
+            self.connection: psycopg2.extensions.connection = psycopg2.connect(**(settings | dict(connection)))
         except psycopg2.OperationalError as error:
             raise TransientError(
                 f"Cannot reach Postgres: {str(error).strip()}\n"
@@ -51,13 +51,13 @@ class Database:
 
     def execute(self, statement: str | sql.Composable, parameters: Parameters = None) -> int:
         with self.connection.cursor() as cursor:
-            cursor.execute(statement, parameters)  # type: ignore[arg-type]
+            cursor.execute(statement, parameters)
             return cursor.rowcount
 
     def rows(self, statement: str | sql.Composable, parameters: Parameters = None) -> list[Any]:
         """Named tuples."""
         with self.connection.cursor(cursor_factory=NamedTupleCursor) as cursor:
-            cursor.execute(statement, parameters)  # type: ignore[arg-type]
+            cursor.execute(statement, parameters)
             return cursor.fetchall()
 
     def row(self, statement: str, parameters: Parameters = None) -> Any:

@@ -24,9 +24,7 @@ def migrate(db: Database) -> list[str]:
                 db.execute(file.read_text(encoding="utf-8"))
                 db.execute("INSERT INTO xbook_store.migrations (name) VALUES (%s)", [file.stem])
     except psycopg2.errors.InsufficientPrivilege as error:
-        raise XbookError(
-            f"Cannot migrate the database: {error.diag.message_primary}. Connect as its owner."
-        ) from None
+        raise XbookError(f"Cannot migrate the database: {error.diag.message_primary}. Connect as its owner.") from None
     return [file.stem for file in pending]
 
 

@@ -45,7 +45,7 @@ def read_only_rows(db: Database, query: str) -> Generator[Sequence[str | None]]:
 
 def _keep_as_text(cursor: Cursor, types: list[int]) -> None:
     if types:
-        register_type(new_type(tuple(types), "TEXT", lambda value, _: value), cursor)  # type: ignore[arg-type]
+        register_type(new_type(tuple(types), "TEXT", lambda value, _: value), cursor)
 
 
 def _fetch(cursor: Cursor) -> list[tuple[str | None, ...]]:

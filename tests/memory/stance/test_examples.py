@@ -18,9 +18,7 @@ def test_reads_what_spreadsheets_encode(tmp_path, encoding):
     assert read(tmp_path, PLAIN.encode(encoding)) == EXPECTED
 
 
-@pytest.mark.parametrize(
-    "text", ["🔥🔥🔥 !!! 😂 #yes", "¡¡¡Sí!!! ✅✅", "橋を造ろう", "It’s “fine”…", "Zoë™ ©®"]
-)
+@pytest.mark.parametrize("text", ["🔥🔥🔥 !!! 😂 #yes", "¡¡¡Sí!!! ✅✅", "橋を造ろう", "It’s “fine”…", "Zoë™ ©®"])
 def test_unusual_utf8_is_not_taken_for_another_encoding(tmp_path, text):
     assert read(tmp_path, f"text,stance\n{text},for\n") == [Example(text, "for")]
 

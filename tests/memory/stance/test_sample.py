@@ -10,9 +10,7 @@ from xbook.sources.files import read_files
 # Model-labelled: every post of the sample that takes a side on the bridge.
 OPINIONS = {
     **dict.fromkeys((1004, 1008, 1021, 1022, 1024, 1035, 1037, 1044, 1060, 1072, 1088, 1103, 1122), "for"),
-    **dict.fromkeys(
-        (1007, 1009, 1025, 1038, 1057, 1073, 1085, 1095, 1096, 1102, 1124, 1135, 1138), "against"
-    ),
+    **dict.fromkeys((1007, 1009, 1025, 1038, 1057, 1073, 1085, 1095, 1096, 1102, 1124, 1135, 1138), "against"),
 }
 FIRST_DAY = {
     "bakes": ["for"],
@@ -71,7 +69,5 @@ def test_accounts_disagree_from_the_start_and_the_baker_changes_his_mind(judged,
         if day_of(post) <= day:
             observation = Observation(post.post_id, post.posted_at, found.stance, found.confidence)
             observations.setdefault(post.handle.removeprefix("skerrow_"), []).append(observation)
-    held = {
-        name: [interval.stance for interval in derive_intervals(own)] for name, own in observations.items()
-    }
+    held = {name: [interval.stance for interval in derive_intervals(own)] for name, own in observations.items()}
     assert held == expected

@@ -73,9 +73,7 @@ class Classifier:
     def _scores(self, text: str, vector: Vectors) -> training.Weights:
         columns, values = self.vocabulary.weigh(text)
         size = len(vector)
-        return (
-            self.weights[:, :size] @ vector + self.weights[:, size + columns] @ values + self.weights[:, -1]
-        )
+        return self.weights[:, :size] @ vector + self.weights[:, size + columns] @ values + self.weights[:, -1]
 
     def _judge_one(self, text: str, vector: Vectors) -> Judgement | None:
         in_favour, against, none, relevance = np.exp(self._scores(text, vector))

@@ -43,15 +43,12 @@ def _raw_file(store: Store, edition: str, handle: str) -> RawFile:
 def _analyze(db: Database, plan: Plan, raw: RawFile) -> None:
     feed = _read(db, plan, list(raw.posts))
     analysis = analyze_feed(feed, plan.config.schedule.timezone)
-    judged = {
-        claim_id: _judge(db, plan, classifier, raw.posts) for claim_id, classifier in plan.classifiers.items()
-    }
+    judged = {claim_id: _judge(db, plan, classifier, raw.posts) for claim_id, classifier in plan.classifiers.items()}
     account_id = observe_account(db, raw.profile, plan.window.start) if raw.profile else None
     with db.transaction(lock=f"account {account_id}"):
         if account_id:
             reads = (
-                ReadPost(post, feed.sentiment.get(post.post_id), post.post_id in feed.passages)
-                for post in raw.posts
+                ReadPost(post, feed.sentiment.get(post.post_id), post.post_id in feed.passages) for post in raw.posts
             )
             save_posts(db, account_id, reads)
             for claim_id, judgements in judged.items():
@@ -62,9 +59,7 @@ def _analyze(db: Database, plan: Plan, raw: RawFile) -> None:
                     judged_by="examples",
                     account_id=account_id,
                     posts=raw.posts,
-                    found={
-                        post_id: (found.stance, found.confidence) for post_id, found in judgements.items()
-                    },
+                    found={post_id: (found.stance, found.confidence) for post_id, found in judgements.items()},
                 )
         day = AccountDay(account_id, raw.status, [post.post_id for post in raw.posts], analysis)
         save_account_day(db, plan.edition, raw.handle, day)
@@ -78,9 +73,7 @@ def _read(db: Database, plan: Plan, posts: list[Post]) -> Feed:
         posts=posts,
         vectors=dict(zip(subjects, vectors, strict=True)),
         sentiment={post.post_id: sentiment_of(post.text) for post in posts if post.text},
-        passages={
-            passage.post_id: passage for passage in passages if passage and passage.quality >= QUOTABLE
-        },
+        passages={passage.post_id: passage for passage in passages if passage and passage.quality >= QUOTABLE},
     )
 
 

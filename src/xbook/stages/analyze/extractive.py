@@ -53,9 +53,7 @@ def _topics(feed: Feed) -> list[Topic]:
     vectors = np.stack([feed.vectors[post.post_id] for post in posts])
     groups = [theme.members for theme in find_themes(vectors, known=[])]
     grouped = {index for group in groups for index in group}
-    groups += [
-        [index] for index, post in enumerate(posts) if index not in grouped and post.post_id in feed.passages
-    ]
+    groups += [[index] for index, post in enumerate(posts) if index not in grouped and post.post_id in feed.passages]
     totals = [post.engagement.total if post.engagement else None for post in posts]
     mean = sum(total or 0 for total in totals) / len(posts)
     weights = [1 + min(2, math.log2(1 + (total or 0) / mean)) if mean else 1 for total in totals]

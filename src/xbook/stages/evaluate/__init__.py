@@ -25,9 +25,7 @@ def evaluate_edition(store: Store, edition: str) -> None:
     config = load_plan(db, edition).config
     snapshot, snapshot_id, known_at = current_snapshot(db, edition)
     material = material_for(db, snapshot)
-    book = assemble(
-        material, [load_chapter(db, edition, plan.number, "edited") for plan in snapshot.outline.chapters]
-    )
+    book = assemble(material, [load_chapter(db, edition, plan.number, "edited") for plan in snapshot.outline.chapters])
     subjects = subjects_of(book, material, config)
     evaluation = evaluate_book(book, material, cited_vectors(db, book, material), config, subjects)
     with db.transaction(lock=edition_lock(edition)):

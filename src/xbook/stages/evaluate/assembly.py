@@ -43,9 +43,7 @@ def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
     )
     cited = (material.posts[post_id] for post_id in cited_in(book.blocks) if post_id in material.posts)
     sources = tuple(
-        Source(
-            number=number, post_id=post.post_id, handle=post.handle, posted_at=post.posted_at, url=post.url
-        )
+        Source(number=number, post_id=post.post_id, handle=post.handle, posted_at=post.posted_at, url=post.url)
         for number, post in enumerate(cited, start=1)
     )
     return book.model_copy(update={"sources": sources})
@@ -109,8 +107,6 @@ def _short_items(material: Material) -> Iterator[Block]:
     items = [positions_on(debate, material) for debate in snapshot.debates if debate.claim_id not in told]
     for passage in snapshot.outline.short_items:
         post = material.posts[passage.post_id]
-        items.append(
-            compose("{who}: {quote}", who=Mention(handle=post.handle), quote=quote_of(passage, post))
-        )
+        items.append(compose("{who}: {quote}", who=Mention(handle=post.handle), quote=quote_of(passage, post)))
     if items:
         yield Bullets(items=tuple(items))

@@ -14,22 +14,16 @@ def as_revision(book: Book, published: Book | None) -> Book:
     if unchanged.content_hash == published.content_hash:
         return unchanged
     changes = [*_coverage_changes(published, book), *_content_changes(published, book)]
-    revision = Revision(
-        number=published.revision.number + 1, changes=tuple(changes or ["Its wording changed."])
-    )
+    revision = Revision(number=published.revision.number + 1, changes=tuple(changes or ["Its wording changed."]))
     return book.model_copy(update={"revision": revision})
 
 
 def _coverage_changes(old: Book, new: Book) -> list[str]:
-    before, after = (
-        {entry.handle: entry.posts for entry in book.coverage if entry.posts} for book in (old, new)
-    )
+    before, after = ({entry.handle: entry.posts for entry in book.coverage if entry.posts} for book in (old, new))
     groups = {
         "It adds {}.": [handle for handle in after if handle not in before],
         "It no longer covers {}.": [handle for handle in before if handle not in after],
-        "The posts of {} changed.": [
-            handle for handle in after if before.get(handle, after[handle]) != after[handle]
-        ],
+        "The posts of {} changed.": [handle for handle in after if before.get(handle, after[handle]) != after[handle]],
     }
     return [frame.format(_names(handles)) for frame, handles in groups.items() if handles]
 
@@ -43,9 +37,7 @@ def _content_changes(old: Book, new: Book) -> list[str]:
         changes.append(f"Its style is now {new.style}.")
     before, after = (set(quotes_in(book.blocks)) for book in (old, new))
     if before != after:
-        changes.append(
-            f"{counted(len(after - before), 'quote')} came in, and {len(before - after)} went out."
-        )
+        changes.append(f"{counted(len(after - before), 'quote')} came in, and {len(before - after)} went out.")
     return changes
 
 

@@ -35,9 +35,7 @@ class Score(NamedTuple):
     reason: str
 
 
-def score_book(
-    book: Book, material: Material, vectors: Mapping[str, Vectors], findings: Findings
-) -> dict[str, Score]:
+def score_book(book: Book, material: Material, vectors: Mapping[str, Vectors], findings: Findings) -> dict[str, Score]:
     return {
         "source_accuracy": _source_accuracy(findings),
         "thematic_coherence": _coherence(book, vectors),
@@ -78,9 +76,7 @@ def _completeness(book: Book, material: Material) -> Score:
         len(outline.chapters) - len({c.theme_id for c in outline.chapters})
     )
     leading = sorted(outline.story_weights.items(), key=lambda story: -story[1])[:room]
-    stories = _share(
-        sum(weight for theme_id, weight in leading if theme_id in told), sum(dict(leading).values())
-    )
+    stories = _share(sum(weight for theme_id, weight in leading if theme_id in told), sum(dict(leading).values()))
     quotes = quotes_in(book.blocks)
     heard = len({quote.speaker for quote in quotes})
     voices = _share(heard, min(outline.quotable_accounts, len(quotes))) if quotes else 0
@@ -100,8 +96,7 @@ def _insight(book: Book, material: Material, vectors: Mapping[str, Vectors]) -> 
     connected = sum(_connects(chapter, material) for chapter in book.chapters)
     quoted = [vectors[quote.post_id] for quote in quotes_in(book.blocks) if quote.post_id in vectors]
     repeats = sum(
-        bool((np.stack(quoted[:index]) @ quoted[index]).max() >= _SAME_POINT)
-        for index in range(1, len(quoted))
+        bool((np.stack(quoted[:index]) @ quoted[index]).max() >= _SAME_POINT) for index in range(1, len(quoted))
     )
     value = 0.4 * fmean(min(1, count / 3) for count in voices) + 0.3 * connected / len(book.chapters)
     return Score(
@@ -116,8 +111,7 @@ def _connects(chapter: Chapter, material: Material) -> bool:
     quoted = {quote.post_id for quote in chapter.quotes}
     posts = [material.posts[post_id] for post_id in quoted if post_id in material.posts]
     return any(
-        isinstance(span, Citation) or (isinstance(span, Figure) and span.name in _MEMORY_FIGURES)
-        for span in spans
+        isinstance(span, Citation) or (isinstance(span, Figure) and span.name in _MEMORY_FIGURES) for span in spans
     ) or any(target.post_id in quoted for post in posts for target in (post.parent, post.embedded) if target)
 
 
@@ -137,9 +131,7 @@ def _readability(book: Book) -> Score:
     repeated = frames.total() - len(frames) + len(quotes) - len(set(quotes))
     bare = sum(len(chapter.title.split()) < 2 for chapter in book.chapters)
     chapters = max(1, len(book.chapters))
-    faults = (
-        long / len(lengths) + 0.5 * ragged / len(quotes) + 0.5 * repeated / chapters + 0.3 * bare / chapters
-    )
+    faults = long / len(lengths) + 0.5 * ragged / len(quotes) + 0.5 * repeated / chapters + 0.3 * bare / chapters
     return Score(
         max(0, 1 - faults),
         f"{long} of {len(lengths)} sentences are long, {ragged} of {len(quotes)} quotes are unpunctuated or full of "

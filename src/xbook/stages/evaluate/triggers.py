@@ -29,9 +29,7 @@ def subjects_of(book: Book, material: Material, config: Config) -> list[Subject]
         if entry.posts
     ]
     disputes = [
-        Subject(
-            f"dispute:{debate.claim_id}", f"Controversial: accounts take opposite sides on “{debate.text}”."
-        )
+        Subject(f"dispute:{debate.claim_id}", f"Controversial: accounts take opposite sides on “{debate.text}”.")
         for debate in snapshot.debates
         if debate.is_disputed
     ]
@@ -55,9 +53,7 @@ def content_reasons(subjects: list[Subject], material: Material) -> Iterator[str
                 )
 
 
-def score_reasons(
-    overall: float, scores: Mapping[str, float], thresholds: QualityThresholds
-) -> Iterator[str]:
+def score_reasons(overall: float, scores: Mapping[str, float], thresholds: QualityThresholds) -> Iterator[str]:
     for key in ("min_overall_score", "require_human_review_below"):
         if overall < (least := getattr(thresholds, key)):
             yield f"The overall score, {overall:.3f}, is under {key} ({least})."

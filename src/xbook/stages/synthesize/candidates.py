@@ -48,9 +48,7 @@ def find_candidates(day: Day, reserved: Collection[Passage]) -> dict[str, Candid
     """By post id, best first. No sentence is offered twice, nor one of the `reserved` passages."""
     max_words = SHORT_WORDS if day.plan.config.book_settings.style == "summary" else LONG_WORDS
     taken = {passage.post_id for passage in reserved}
-    said = _Said(
-        [passage.of(day.posts[passage.post_id]) for passage in reserved if passage.post_id in day.posts]
-    )
+    said = _Said([passage.of(day.posts[passage.post_id]) for passage in reserved if passage.post_id in day.posts])
     echoes = _echoes(day)
     ranked = sorted(_standing_alone(day, max_words, echoes), key=lambda candidate: -candidate.appeal)
     chosen = {
@@ -88,9 +86,7 @@ def _standing_alone(day: Day, max_words: int, echoes: Counter[str]) -> list[Cand
                 noticed = ((post.engagement.total + 1) / (usual + 1)) ** 0.1 if post.engagement else 1
                 echoed = 1 + 0.25 * math.log2(1 + echoes[post.post_id])
                 appeal = passage.quality * weights[handle] * noticed * echoed
-                candidates.append(
-                    Candidate(post, Excerpt(passage=passage, echoes=echoes[post.post_id]), appeal)
-                )
+                candidates.append(Candidate(post, Excerpt(passage=passage, echoes=echoes[post.post_id]), appeal))
     return candidates
 
 

@@ -51,11 +51,7 @@ class Day:
 
     @property
     def present(self) -> Present:
-        read = {
-            day.account_id
-            for day in self.accounts.values()
-            if day.account_id and day.status in ("ok", "quiet")
-        }
+        read = {day.account_id for day in self.accounts.values() if day.account_id and day.status in ("ok", "quiet")}
         handles = {account_id: handle for handle, account_id in self.account_ids.items()}
         return Present(self.plan.edition, self.plan.window, handles, read)
 
@@ -102,11 +98,7 @@ def load_day(db: Database, plan: Plan) -> Day:
     post_ids = [post_id for day in accounts.values() for post_id in day.post_ids]
     if failed and (len(failed) == len(plan.handles) or not post_ids):
         cause = failures.get(handle_key(failed[0]), "its task did not finish.")
-        which = (
-            "Every account failed"
-            if len(failed) == len(plan.handles)
-            else "No account that was read has posts"
-        )
+        which = "Every account failed" if len(failed) == len(plan.handles) else "No account that was read has posts"
         raise XbookError(f"{which}, so edition {plan.edition} has no book. @{failed[0]} failed: {cause}")
     refuse_oversized(len(post_ids))
     ids = {handle: day.account_id for handle, day in accounts.items() if day.account_id}
@@ -118,6 +110,5 @@ def no_posts(day: Day) -> NothingToPublish:
     missing = [f"@{handle}" for handle, account in day.accounts.items() if account.status != "quiet"]
     return NothingToPublish(
         f"No posts from {window.start:%Y-%m-%d %H:%M} to {window.end:%Y-%m-%d %H:%M} UTC, "
-        f"so edition {day.plan.edition} has no book."
-        + (f" Not found: {', '.join(missing[:10])}." if missing else "")
+        f"so edition {day.plan.edition} has no book." + (f" Not found: {', '.join(missing[:10])}." if missing else "")
     )

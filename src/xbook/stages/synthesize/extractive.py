@@ -31,9 +31,7 @@ def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[De
     chapters = [
         ChapterPlan(
             number=number,
-            title=titles.of_chapter(
-                choice, is_part=sum(c.slot.theme_id == choice.slot.theme_id for c in choices) > 1
-            ),
+            title=titles.of_chapter(choice, is_part=sum(c.slot.theme_id == choice.slot.theme_id for c in choices) > 1),
             theme_id=choice.slot.theme_id,
             post_ids=tuple(sorted(choice.slot.post_ids, key=lambda post_id: day.posts[post_id].order)),
             word_target=choice.words,
@@ -45,9 +43,7 @@ def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[De
     ]
     return Outline(
         chapters=tuple(chapters),
-        short_items=tuple(
-            choose_short_items(day, leftovers, words - sum(choice.words for choice in choices))
-        ),
+        short_items=tuple(choose_short_items(day, leftovers, words - sum(choice.words for choice in choices))),
         story_weights={story.theme_id: round(story.weight, 3) for story in ranking.stories},
         quotable_accounts=len({candidate.post.handle for candidate in candidates.values()}),
     )

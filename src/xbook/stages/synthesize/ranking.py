@@ -41,9 +41,7 @@ class Slot:
 
 
 class Ranking:
-    def __init__(
-        self, day: Day, themes: Mapping[int, list[str]], candidates: Mapping[str, Candidate]
-    ) -> None:
+    def __init__(self, day: Day, themes: Mapping[int, list[str]], candidates: Mapping[str, Candidate]) -> None:
         self._day, self._candidates, self._priorities = day, candidates, priorities(day)
         self._interests = {account.handle: account.themes_of_interest for account in day.plan.accounts}
         interests = sorted({interest for listed in self._interests.values() for interest in listed})
@@ -51,9 +49,7 @@ class Ranking:
         stories = [self._slot(theme_id, [post_ids]) for theme_id, post_ids in themes.items()]
         stories.sort(key=lambda story: -story.weight)
         self.stories = [story for story in stories if self._is_shared(story)]
-        self._solos = [
-            story for story in stories if _words(story) >= _SOLO_WORDS and self._voices(story) == 1
-        ]
+        self._solos = [story for story in stories if _words(story) >= _SOLO_WORDS and self._voices(story) == 1]
 
     def chapters(self) -> list[Slot]:
         """Most important first, with a story's parts together."""
@@ -65,9 +61,7 @@ class Ranking:
         slots: list[Slot] = []
         for story in stories:
             post_ids = story.post_ids
-            strands = [
-                [post_ids[index] for index in strand] for strand in find_strands(self._day.matrix(post_ids))
-            ]
+            strands = [[post_ids[index] for index in strand] for strand in find_strands(self._day.matrix(post_ids))]
             wanted = math.ceil(len(story.candidates) / total / _BIG_STORY)
             # Half the chapters at most go to one story, unless no other wants them.
             room = max(settings.max_chapters // 2, settings.max_chapters - len(stories) + 1)
@@ -118,9 +112,7 @@ class Ranking:
         if len(authors) < 2:
             return True  # One post, and the answers to it.
         sums = [
-            self._day.matrix(entry.post_id for entry in story.candidates if entry.post.handle == handle).sum(
-                axis=0
-            )
+            self._day.matrix(entry.post_id for entry in story.candidates if entry.post.handle == handle).sum(axis=0)
             for handle in authors
         ]
         total = np.sum(sums, axis=0)
@@ -136,9 +128,7 @@ class Ranking:
                 return sorted(groups, key=lambda group: -group.weight)
             groups.remove(weakest)
             nearest = self._nearest(weakest, groups, story, parts)
-            groups[groups.index(nearest)] = self._slot(
-                story.theme_id, nearest.strands + weakest.strands, is_part=True
-            )
+            groups[groups.index(nearest)] = self._slot(story.theme_id, nearest.strands + weakest.strands, is_part=True)
         return [story]
 
     def _can_stand(self, part: Slot) -> bool:
@@ -150,10 +140,7 @@ class Ranking:
         offsets = [self._day.matrix(slot.post_ids).mean(axis=0) - common for slot in (part, *others)]
         own, *rest = [offset / (np.linalg.norm(offset) or 1) for offset in offsets]
         full = 1.2 * len(story.candidates) / parts
-        fits = [
-            float(own @ offset) - (len(slot.candidates) > full)
-            for slot, offset in zip(others, rest, strict=True)
-        ]
+        fits = [float(own @ offset) - (len(slot.candidates) > full) for slot, offset in zip(others, rest, strict=True)]
         return others[fits.index(max(fits))]
 
 

@@ -53,12 +53,8 @@ class _Shortlist:
     def __init__(self, day: Day, slot: Slot) -> None:
         self.choice, self._day = Choice(slot), day
         direction = day.direction(slot.post_ids)
-        self._centrality = {
-            entry.post_id: float(day.vectors[entry.post_id] @ direction) for entry in slot.candidates
-        }
-        central = [
-            entry for entry in slot.candidates if self._centrality[entry.post_id] >= _OFF_SUBJECT_COSINE
-        ]
+        self._centrality = {entry.post_id: float(day.vectors[entry.post_id] @ direction) for entry in slot.candidates}
+        central = [entry for entry in slot.candidates if self._centrality[entry.post_id] >= _OFF_SUBJECT_COSINE]
         self._waiting = sorted(central, key=lambda entry: -self._merit(entry))[:_MOST_WEIGHED]
         self._repeats = dict.fromkeys(self._centrality, 0.0)
         self._voices: Counter[str] = Counter()
@@ -175,11 +171,6 @@ def _short_passage(entry: Candidate) -> Passage | None:
     passage = entry.opening.passage
     shorter = passage if passage.words <= SHORT_WORDS else best_passage(entry.post, SHORT_WORDS)
     # Only the long cut was checked for repeats, so the short one must lie within it.
-    if (
-        shorter
-        and shorter.quality >= QUOTABLE
-        and passage.start <= shorter.start
-        and shorter.end <= passage.end
-    ):
+    if shorter and shorter.quality >= QUOTABLE and passage.start <= shorter.start and shorter.end <= passage.end:
         return shorter
     return None

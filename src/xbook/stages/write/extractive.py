@@ -118,12 +118,7 @@ class _Writer:
         """What a reader needs to place the quote: whom it speaks to, and whether others took it up."""
         notes = []
         target = post.embedded if post.kind == "quote" else post.parent
-        if (
-            target
-            and target.handle
-            and not excerpt.follows
-            and handle_key(target.handle) != handle_key(post.handle)
-        ):
+        if target and target.handle and not excerpt.follows and handle_key(target.handle) != handle_key(post.handle):
             frame = "quoting {whom}" if post.kind == "quote" else "replying to {whom}"
             notes.append(compose(frame, whom=Mention(handle=target.handle)))
         if excerpt.echoes:

@@ -36,7 +36,7 @@ _OPENINGS = {
     ),
     "busiest": (
         "{running} day running, and the busiest: {posts} from {accounts}, against {usual}.",
-        "The story has never been louder than on this, its {running} day running: {posts} from {accounts}, against {usual}.",
+        "Its loudest day yet, and the {running} running: {posts} from {accounts}, against {usual}.",
         "A new high on the {running} day running. {accounts} gave it {posts}, against {usual}.",
     ),
     "growing": (
@@ -85,9 +85,7 @@ _PATTERNS = {
 def opening(plan: ChapterPlan, material: Material) -> Spans:
     snapshot = material.snapshot
     situation = _situation(plan, snapshot)
-    turn = sum(
-        _situation(other, snapshot) == situation for other in snapshot.outline.chapters[: plan.number - 1]
-    )
+    turn = sum(_situation(other, snapshot) == situation for other in snapshot.outline.chapters[: plan.number - 1])
     parts = _parts(plan, material)
     sentences = [_sentence(_in_turn(_OPENINGS[situation], turn), parts)]
     if situation != "later part":
@@ -110,9 +108,7 @@ def brief_line(plan: ChapterPlan, material: Material) -> Spans:
         sentences.append(compose("They are divided."))
     if plan.lead:
         post = material.posts[plan.lead.post_id]
-        sentences.append(
-            compose("{who}: {quote}", who=Mention(handle=post.handle), quote=quote_of(plan.lead, post))
-        )
+        sentences.append(compose("{who}: {quote}", who=Mention(handle=post.handle), quote=quote_of(plan.lead, post)))
     return joined(sentences)
 
 
@@ -131,7 +127,8 @@ def _parts(plan: ChapterPlan, material: Material) -> dict[str, Span]:
         "away": "days_away",
         "usual": "usual_posts",
     }
-    return {key: figure(material, name, plan.theme_id) for key, name in by_theme.items()} | {
+    return {
+        **{key: figure(material, name, plan.theme_id) for key, name in by_theme.items()},
         "part_posts": figure(material, "chapter_posts", plan.number),
         "part_accounts": figure(material, "chapter_accounts", plan.number),
         "story": Label(text=material.snapshot.story(plan.theme_id).name),

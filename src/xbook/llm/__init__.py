@@ -1,0 +1,1 @@
+"""Model calls: prompts, budgets, stored replies and transcripts."""

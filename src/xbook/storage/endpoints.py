@@ -1,0 +1,34 @@
+"""The addresses and secrets of outside services: from the environment, else from Airflow's connections."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+Service = Literal["openai", "x", "weaviate"]
+
+_VARIABLES = {
+    "openai": ("OPENAI_BASE_URL", "OPENAI_API_KEY"),
+    "x": ("XBOOK_X_API_URL", "X_BEARER_TOKEN"),
+    "weaviate": ("XBOOK_WEAVIATE_URL", "WEAVIATE_API_KEY"),
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str | None = None
+    secret: str | None = field(default=None, repr=False)
+
+
+Connections = Callable[[str], Endpoint]
+"""Looks up a connection by its id, such as xbook_openai."""
+
+
+def no_connections(connection_id: str) -> Endpoint:
+    return Endpoint()
+
+
+def find_endpoint(service: Service, connections: Connections) -> Endpoint:
+    """Never half of each, so that one's secret is not sent to the other's address."""
+    url, secret = (os.environ.get(name, "").strip() or None for name in _VARIABLES[service])
+    return Endpoint(url, secret) if url or secret else connections(f"xbook_{service}")
