@@ -60,6 +60,8 @@ class Embedded(Record):
     handle: Handle | None = None
     text: Text | None = None
     quoted: "Embedded | None" = None
+    unavailable: bool | None = None
+    """True where the source says that it is deleted, protected or withheld."""
 
 
 class Engagement(Record):

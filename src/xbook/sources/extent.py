@@ -8,7 +8,8 @@ from xbook.config.calendar import DAY, newest_closed_edition, window_of
 from xbook.config.settings import Config
 from xbook.errors import InputError
 from xbook.posts import handle_key
-from xbook.sources.files import Fault, entries, list_files
+from xbook.sources.files import entries, list_files
+from xbook.sources.rows import Fault
 from xbook.sources.scans import refuse_faults
 
 

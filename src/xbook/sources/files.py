@@ -1,7 +1,6 @@
 """Posts from files and folders."""
 
 import hashlib
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +11,6 @@ from pydantic import ValidationError
 from xbook.config.calendar import Window
 from xbook.errors import InputError
 from xbook.posts import (
-    HANDLE_PATTERN,
     MAX_EDITION_POSTS,
     MAX_POST_CHARACTERS,
     Embedded,
@@ -22,24 +20,10 @@ from xbook.posts import (
 )
 from xbook.sources.forms import read_feed_row, read_row
 from xbook.sources.json_file import json_rows
-from xbook.sources.rows import Entry, Row
+from xbook.sources.rows import Entry, Fault, Row
 
 # Files that sit beside exports and hold no posts. Anything else in a folder is read or refused.
 _NOT_POSTS = (".md", ".rst", ".yaml", ".yml", ".toml")
-
-
-@dataclass(frozen=True)
-class Fault:
-    """A row or file that cannot be read."""
-
-    message: str
-    handle: str | None
-    """Whose posts it may hold: the row's author, or for a whole file its name."""
-    whole_file: bool = False
-
-    @property
-    def names_account(self) -> bool:
-        return bool(re.fullmatch(f"@?{HANDLE_PATTERN}", self.handle or ""))
 
 
 @dataclass

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from xbook.posts import Embedded, Engagement, Kind, Post, Profile
+from pydantic import ValidationError
+
+from xbook.posts import HANDLE_PATTERN, MAX_POST_CHARACTERS, Embedded, Engagement, Kind, Post, Profile
 
 Row = dict[str, Any]
 
@@ -23,6 +25,49 @@ class Entry:
 
     post: Post
     profile: Profile
+    version: int = 0
+    """Higher for each later edit of one post."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A row or file that cannot be read."""
+
+    message: str
+    handle: str | None
+    """Whose posts it may hold: the row's author, or for a whole file its name."""
+    whole_file: bool = False
+
+    @property
+    def names_account(self) -> bool:
+        return bool(re.fullmatch(f"@?{HANDLE_PATTERN}", self.handle or ""))
+
+
+def fault_at(place: str, error: ValueError, handle: object = None) -> Fault:
+    cause = str(error)
+    if isinstance(error, ValidationError):
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        cause = f"its {key} is wrong ({problem['msg'].removeprefix('Value error, ')}). Correct it"
+        if problem["type"] in ("string_too_long", "too_long"):
+            cause = f"its {key} is over the limit of {MAX_POST_CHARACTERS:,} characters. Shorten it"
+    return Fault(f"{place}: {cause}.", handle if isinstance(handle, str) else None)
+
+
+def object_in(row: Row, *keys: str) -> Row:
+    """The first of `keys` that holds an object, else an empty one."""
+    for key in keys:
+        if isinstance(value := row.get(key), dict):
+            return value
+    return {}
+
+
+def objects_in(row: Row, *keys: str) -> list[Row]:
+    return [item for key in keys if isinstance(items := row.get(key), list) for item in items if isinstance(item, dict)]
+
+
+def address(handle: str, post_id: str | None) -> str | None:
+    return f"https://x.com/{handle}/status/{post_id}" if post_id and post_id.isdigit() else None
 
 
 def required(row: Row, key: str) -> Any:

@@ -8,7 +8,8 @@ from xbook.config.calendar import Window
 from xbook.config.settings import Config
 from xbook.errors import InputError
 from xbook.posts import Post, Profile, Record, handle_key
-from xbook.sources.files import Fault, Reading, list_files, read_files, signature
+from xbook.sources.files import Reading, list_files, read_files, signature
+from xbook.sources.rows import Fault
 from xbook.storage.database import Database
 
 _EVERYONE = ""
