@@ -99,6 +99,7 @@ CREATE TABLE posts (
     quotable boolean NOT NULL DEFAULT false,
     subject_hash text,  -- the key of its vector; NULL for a post with no words
     thread_id text,     -- the first post of its thread; NULL where that is the post itself
+    recorded_at timestamptz NOT NULL DEFAULT now(),
     updated_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON posts (account_id, posted_at);
@@ -145,9 +146,11 @@ CREATE TABLE claims (
     text text NOT NULL,
     origin text NOT NULL CHECK (origin IN ('config', 'model')),
     theme_id bigint REFERENCES themes,
-    merged_into text REFERENCES claims,
+    merged_into text REFERENCES claims,  -- always a claim that is not itself merged
     updated_at timestamptz NOT NULL DEFAULT now()
 );
+CREATE INDEX ON claims (theme_id);
+CREATE INDEX ON claims ((coalesce(merged_into, claim_id)));
 
 CREATE TABLE classifiers (
     classifier_id text PRIMARY KEY,  -- a hash of the claim, its examples, the model and the method
@@ -181,6 +184,8 @@ CREATE TABLE post_themes (
 );
 CREATE UNIQUE INDEX ON post_themes (post_id) WHERE recorded_to IS NULL;
 CREATE INDEX ON post_themes (edition) WHERE recorded_to IS NULL;
+CREATE INDEX ON post_themes (post_id);
+CREATE INDEX ON post_themes (posted_at);
 CREATE INDEX ON post_themes (theme_id, posted_at);
 CREATE INDEX ON post_themes (account_id, theme_id, posted_at);
 
@@ -199,16 +204,27 @@ CREATE TABLE post_stances (
 CREATE UNIQUE INDEX ON post_stances (post_id, claim_id, source) WHERE recorded_to IS NULL;
 CREATE INDEX ON post_stances (post_id);
 CREATE INDEX ON post_stances (claim_id, account_id);
+CREATE INDEX ON post_stances (account_id, posted_at);
+CREATE INDEX ON post_stances (posted_at);
 
--- The observation that counts for each post and claim: a reviewer's, else a model's, else the examples'.
+-- A merge leaves observations as they were made, since an edition's fingerprint covers them. Here they pass
+-- to the surviving claim. A reviewer outranks a model, and a model the examples; ties go to the survivor's own.
+CREATE VIEW ranked_observations AS
+SELECT row_id, recorded_from, recorded_to, post_id, coalesce(merged_into, claim_id) AS claim_id, source, judged_by,
+    stance, confidence, account_id, posted_at, text_key, claim_id AS recorded_claim_id,
+    CASE WHEN merged_into IS NOT NULL THEN claims.updated_at END AS merged_at,
+    ARRAY[array_position('{examples,model,reviewer}', source)::text, (merged_into IS NULL)::text, claim_id] AS rank
+FROM post_stances JOIN claims USING (claim_id);
+
+-- The observation that counts for each post and claim.
 CREATE VIEW standing_observations AS
-SELECT observed.* FROM post_stances observed
-WHERE observed.recorded_to IS NULL AND observed.stance <> 'none' AND NOT EXISTS (
-    SELECT FROM post_stances other
+SELECT row_id, recorded_from, recorded_to, post_id, claim_id, source, judged_by, stance, confidence, account_id,
+    posted_at, text_key
+FROM ranked_observations observed
+WHERE recorded_to IS NULL AND stance <> 'none' AND NOT EXISTS (
+    SELECT FROM ranked_observations other
     WHERE (other.post_id, other.claim_id) = (observed.post_id, observed.claim_id)
-        AND other.recorded_to IS NULL
-        AND array_position('{examples,model,reviewer}', other.source)
-            > array_position('{examples,model,reviewer}', observed.source)
+        AND other.recorded_to IS NULL AND other.rank > observed.rank
 );
 
 CREATE TABLE profiles (
@@ -244,6 +260,7 @@ CREATE TABLE account_themes (
 );
 CREATE INDEX ON account_themes (account_id, theme_id) WHERE recorded_to IS NULL;
 CREATE INDEX ON account_themes (account_id) WHERE recorded_to IS NULL AND valid_to IS NULL;
+CREATE INDEX ON account_themes USING gist (tstzrange(valid_from, valid_to), tstzrange(recorded_from, recorded_to));
 
 CREATE TABLE stances (
     LIKE interval_row INCLUDING ALL,
@@ -259,6 +276,8 @@ CREATE TABLE stances (
     )
 );
 CREATE INDEX ON stances (claim_id, account_id) WHERE recorded_to IS NULL;
+CREATE INDEX ON stances USING gist (tstzrange(valid_from, valid_to)) WHERE recorded_to IS NULL;
+CREATE INDEX ON stances USING gist (tstzrange(valid_from, valid_to), tstzrange(recorded_from, recorded_to));
 
 CREATE TABLE relations (
     LIKE interval_row INCLUDING ALL,
@@ -274,6 +293,7 @@ CREATE TABLE relations (
     )
 );
 CREATE INDEX ON relations (claim_id);
+CREATE INDEX ON relations USING gist (tstzrange(valid_from, valid_to), tstzrange(recorded_from, recorded_to));
 
 DROP TABLE history_row, interval_row;
 

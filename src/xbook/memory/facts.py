@@ -102,7 +102,11 @@ def observations(rows: Iterable[Any]) -> dict[tuple[int, str], list[Observation]
 
 def derive_stances(db: Database, claim_ids: Collection[str]) -> None:
     """Each account's stances on these claims, the relations that follow, and each claim's theme."""
-    claims = [list(claim_ids)]
+    # A merged claim loses its stances, and its survivor takes over the observations.
+    survivors = db.column(
+        "SELECT merged_into FROM claims WHERE claim_id = ANY(%s) AND merged_into IS NOT NULL", [list(claim_ids)]
+    )
+    claims = [[*claim_ids, *survivors]]
     observed = observations(db.rows("SELECT * FROM standing_observations WHERE claim_id = ANY(%s)", claims))
     changed = believe(
         db,
