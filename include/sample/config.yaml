@@ -1,7 +1,7 @@
 # The sample's book. Every account, post and event in it is fictional.
 book_settings:
   title: The Skerrow Daybook
-  target_word_count: 1000
+  target_word_count: 1600
 
 source:
   files: [posts.jsonl]

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from xbook.language.phrases import Phrase, noun_phrases
 from xbook.language.sentiment import is_loaded
@@ -14,8 +14,9 @@ Relevance = Callable[[Sequence[str]], Sequence[float]]
 
 _SHORTLIST = 14
 _CHARACTERS_READ = 1200
-_BY_LENGTH = {1: 1.0, 2: 1.9, 3: 2.2, 4: 1.5}
+_BY_LENGTH = {1: 1.0, 2: 1.9, 3: 2.2, 4: 2.0}
 _QUOTED_WEIGHT = 3
+_OWN_WORD_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,14 @@ class Name:
     text: str
     """As it would stand inside a sentence, with its article."""
     stems: frozenset[str]
+    """The start of each word, so that Iran and Iranian count as one."""
     score: float
     posts: int
-    is_name: bool
+    accounts: int
+    quotes: int
+    """How many of the quotes under it hold the phrase."""
+    is_specific: bool
+    """Neither a piece of a longer phrase, nor a word that the rest of the day uses as much."""
 
 
 @dataclass
@@ -33,7 +39,7 @@ class _Usage:
     forms: list[Phrase] = field(default_factory=list)
     weights: Counter[str] = field(default_factory=Counter)
     texts: set[str] = field(default_factory=set)
-    quoted: bool = False
+    quotes: int = 0
 
 
 class Namer:
@@ -56,7 +62,7 @@ class Namer:
         if relevance and names:
             cosines = relevance([name.text for name in names])
             names = [
-                Name(name.text, name.stems, name.score * max(0.05, cosine) ** 2, name.posts, name.is_name)
+                replace(name, score=name.score * max(0.05, cosine) ** 2)
                 for name, cosine in zip(names, cosines, strict=True)
             ]
         distinct: list[Name] = []
@@ -67,18 +73,34 @@ class Namer:
 
     def _name(self, key: str, usage: _Usage, has_quotes: bool) -> Name:
         forms, words = usage.forms, key.split()
+        whole = [form for form in forms if form.is_whole]
+        share = len(usage.texts) / max(self._in_day[key], len(usage.texts))
         # Each further post by one account adds less than another account's first.
         score = sum(math.sqrt(weight) for weight in usage.weights.values())
-        score *= math.sqrt(len(usage.texts) / max(self._in_day[key], len(usage.texts)))
-        score *= _BY_LENGTH[len(words)] * (0.15 + sum(form.is_whole for form in forms) / len(forms))
-        score *= (1.0 if len(usage.texts) > 1 else 0.3) * (1.0 if usage.quoted or not has_quotes else 0.4)
-        # A heading is the book's own voice, which takes no side.
+        # A single word that the whole day uses says little; a longer phrase may span several stories.
+        score *= share ** (0.8 if len(words) == 1 else 0.35)
+        score *= _BY_LENGTH[len(words)] * (0.15 + len(whole) / len(forms))
+        score *= 1.0 if len(usage.texts) > 1 else 0.2
+        score *= (math.sqrt(usage.quotes) or 0.2) if has_quotes else 1.0
+        # A heading is the book's own voice, which takes no side and borrows no one account's phrase.
+        score *= 1.0 if len(usage.weights) > 1 else 0.55
         score *= 0.3 if any(map(is_loaded, words[:-1])) else 1.0
-        common = Counter(form.text for form in forms).most_common(1)[0][0]
-        is_name = next(form.is_name for form in forms if form.text == common)
-        whole = [form for form in forms if form.is_whole] or forms
-        article = "the " if sum(form.after_the for form in whole) >= 0.5 * len(whole) else ""
-        return Name(article + common, frozenset(words) - {"of"}, score, len(usage.texts), is_name)
+        # A sentence's first word has a capital whatever it is, so other uses show its case better.
+        spellings = [form for form in whole if not form.opens_sentence] or whole or forms
+        article = "the " if sum(form.after_the for form in spellings) >= 0.5 * len(spellings) else ""
+        return Name(
+            text=article + Counter(form.text for form in spellings).most_common(1)[0][0],
+            stems=_roots(words),
+            score=score,
+            posts=len(usage.texts),
+            accounts=len(usage.weights),
+            quotes=usage.quotes,
+            is_specific=len(whole) >= 0.3 * len(forms) and (len(words) > 1 or share >= _OWN_WORD_SHARE),
+        )
+
+
+def _roots(words: list[str]) -> frozenset[str]:
+    return frozenset(word.partition("-")[0][:4] for word in words if word != "of")
 
 
 def _text(post: Post) -> str:
@@ -86,7 +108,7 @@ def _text(post: Post) -> str:
 
 
 def _usages(posts: Iterable[Post], quoted: Collection[str]) -> dict[str, _Usage]:
-    shown = {phrase.key for words in quoted for phrase in noun_phrases(words)}
+    shown = Counter(key for words in quoted for key in {phrase.key for phrase in noun_phrases(words)})
     usages: dict[str, _Usage] = defaultdict(_Usage)
     for post in posts:
         text = _text(post)
@@ -97,5 +119,5 @@ def _usages(posts: Iterable[Post], quoted: Collection[str]) -> dict[str, _Usage]
             if text not in usage.texts:
                 usage.texts.add(text)
                 usage.weights[post.handle] += _QUOTED_WEIGHT if is_quoted else 1
-                usage.quoted = phrase.key in shown
+                usage.quotes = shown[phrase.key]
     return usages

@@ -9,7 +9,7 @@ from xbook.posts import Sentiment
 # VADER's own threshold. It takes quadratic time, so it reads only the start of a long post.
 _NEUTRAL_WITHIN = 0.05
 _MAX_CHARACTERS = 2000
-_LOADED_FROM = 2.2
+_LOADED_FROM = 1.8
 
 
 @cache

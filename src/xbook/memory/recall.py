@@ -16,6 +16,8 @@ from xbook.storage.database import Database
 
 WEEK = 7
 
+# For a single day, a story's posts may just have gone to a neighbouring theme.
+_PAUSE_DAYS = 2
 # A change of volume is worth a word only where it is large both as a share and as a count.
 _TREND_RATIO, _TREND_POSTS = 1.5, 3
 _QUIET_AFTER_POSTS, _QUIET_AFTER_ACCOUNTS, _MOST_QUIET = 4, 3, 3
@@ -77,7 +79,7 @@ def _history(
         away = (yesterday - max(earlier)).days
         # A day with no edition may have had posts, so it is not called a pause.
         unseen = any(yesterday - back * DAY not in recorded for back in range(min(away, WEEK)))
-        return History() if unseen else History(trend="returning", days_away=away)
+        return History() if unseen or away < _PAUSE_DAYS else History(trend="returning", days_away=away)
     running = 2
     while present.day - running * DAY in earlier:
         running += 1

@@ -47,7 +47,7 @@ class FrontMatter:
             for moment in (book.window.start, book.window.end)
         )
         whose = accounts if posting == len(book.coverage) else f"{posting:,} of {accounts}"
-        sentences = [f"{counted(posts, 'post')} from {whose}, from {start} to {end} ({book.timezone})."]
+        sentences = [f"{counted(posts, 'post')} from {whose}, between {start} and {end} ({book.timezone})."]
         for status, words in _GAPS.items():
             if handles := [f"@{entry.handle}" for entry in book.coverage if entry.status == status]:
                 others = [counted(len(handles) - _MOST_NAMED, "other")] * (len(handles) > _MOST_NAMED)

@@ -56,6 +56,7 @@ class Database:
 
     def rows(self, statement: str | sql.Composable, parameters: Parameters = None) -> list[Any]:
         """Named tuples."""
+        cursor: psycopg2.extensions.cursor
         with self.connection.cursor(cursor_factory=NamedTupleCursor) as cursor:
             cursor.execute(statement, parameters)
             return cursor.fetchall()

@@ -92,10 +92,10 @@ def _snapshot(day: Day) -> Snapshot:
 
 
 def _main_topics(day: Day, theme_ids: dict[str, int], names: dict[int, str]) -> dict[str, str]:
-    """For each account, the theme that it posted in most, if that was more than once."""
+    """For each account, the theme that it posted in most, if that was three times or more."""
     return {
         handle: names[theme_id]
         for handle, account in day.accounts.items()
         for theme_id, posts in Counter(filter(None, map(theme_ids.get, account.post_ids))).most_common(1)
-        if posts > 1
+        if posts > 2
     }

@@ -23,7 +23,7 @@ _QUOTABLE_AS_ANSWER = 0.25
 _REPEATED_SENTENCE_WORDS = 6
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     post: Post
     opening: Excerpt
@@ -73,6 +73,7 @@ def find_candidates(day: Day, reserved: Collection[Passage]) -> dict[str, Candid
 
 def _standing_alone(day: Day, max_words: int, echoes: Counter[str]) -> list[Candidate]:
     weights, candidates = priorities(day), []
+    continuations = find_threads(day.posts.values())
     for handle, account in day.accounts.items():
         posts = [day.posts[post_id] for post_id in account.post_ids if post_id in day.posts]
         usual = median([post.engagement.total for post in posts if post.engagement] or [0])
@@ -81,6 +82,8 @@ def _standing_alone(day: Day, max_words: int, echoes: Counter[str]) -> list[Cand
             if post is None or post.post_id not in day.vectors:
                 continue
             passage = quote.passage if quote.passage.words <= max_words else best_passage(post, max_words)
+            if passage and post.post_id in continuations:
+                passage = _without_its_thread(passage, post)
             if passage and passage.quality >= QUOTABLE:
                 # Against the account's own median, so that a large following does not decide.
                 noticed = ((post.engagement.total + 1) / (usual + 1)) ** 0.1 if post.engagement else 1
@@ -88,6 +91,11 @@ def _standing_alone(day: Day, max_words: int, echoes: Counter[str]) -> list[Cand
                 appeal = passage.quality * weights[handle] * noticed * echoed
                 candidates.append(Candidate(post, Excerpt(passage=passage, echoes=echoes[post.post_id]), appeal))
     return candidates
+
+
+def _without_its_thread(passage: Passage, post: Post) -> Passage:
+    """The middle of a thread leans on its start, and may begin in mid-sentence."""
+    return passage.model_copy(update={"quality": passage.quality * (0.4 if passage.of(post)[0].islower() else 0.8)})
 
 
 def _echoes(day: Day) -> Counter[str]:

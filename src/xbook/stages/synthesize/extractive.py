@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import dropwhile
 
 from xbook.book.snapshot import ChapterPlan, Debate, Outline, Section
 from xbook.book.wording import capitalised
@@ -25,6 +26,8 @@ def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[De
     words -= sum(passage.words for passage in reserved)
     choices = choose_quotes(day, ranking.chapters(), words)
     told = {post_id for choice in choices for post_id in themes[choice.slot.theme_id]}
+    told.update(entry.post_id for choice in choices for entry in choice.slot.candidates)
+    sizes = {post_id: len(post_ids) for post_ids in themes.values() for post_id in post_ids}
     leftovers = [candidate for post_id, candidate in candidates.items() if post_id not in told]
     homes = {debate.claim_id: _home_of(debate, choices) for debate in debates}
     titles = _Titles(day, themes)
@@ -43,7 +46,7 @@ def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[De
     ]
     return Outline(
         chapters=tuple(chapters),
-        short_items=tuple(choose_short_items(day, leftovers, words - sum(choice.words for choice in choices))),
+        short_items=tuple(choose_short_items(day, leftovers, sizes, words - sum(choice.words for choice in choices))),
         story_weights={story.theme_id: round(story.weight, 3) for story in ranking.stories},
         quotable_accounts=len({candidate.post.handle for candidate in candidates.values()}),
     )
@@ -82,14 +85,17 @@ class _Titles:
 
     def of_section(self, theme_id: int, post_ids: list[str], picks: list[Candidate]) -> str:
         names = self._names(post_ids, picks, self._used[theme_id])
-        title = phrase_title(names)
+        # A heading must be true of what stands under it.
+        names = [name for name in names if name.quotes and name.is_specific]
+        title = phrase_title(list(dropwhile(lambda name: name.quotes < 2, names)))
         self._used[theme_id].update(*(name.stems for name in names if name.text in title))
         return title
 
     def _names(self, post_ids: list[str], picks: list[Candidate], besides: set[str]) -> list[Name]:
         day = self._day
-        quoted = [pick.opening.passage.of(pick.post) for pick in picks]
+        quoted = [part.passage.of(day.posts[part.passage.post_id]) for pick in picks for part in pick.excerpts]
         relevance = day.relevance_to([pick.post_id for pick in picks] or post_ids)
+        post_ids = list(dict.fromkeys([*post_ids, *(pick.post_id for pick in picks)]))
         return day.namer.phrases([day.posts[post_id] for post_id in post_ids], relevance, quoted, besides)
 
 
@@ -97,7 +103,9 @@ def _sections(day: Day, choice: Choice, titles: _Titles) -> list[Section]:
     """A section for each strand with quotes enough. The other quotes join the section nearest in meaning."""
     slot = choice.slot
     strand_of = {post_id: number for number, strand in enumerate(slot.strands) for post_id in strand}
-    sizes = Counter(strand_of[pick.post_id] for pick in choice.picks for _ in pick.excerpts)
+    sizes = Counter(
+        strand_of[pick.post_id] for pick in choice.picks if pick.post_id in strand_of for _ in pick.excerpts
+    )
     kept = [number for number, size in sizes.most_common(_MOST_SECTIONS) if size >= _SECTION_QUOTES]
     picks = sorted(choice.picks, key=lambda pick: pick.post.order)
     if len(kept) < 2:
@@ -106,11 +114,12 @@ def _sections(day: Day, choice: Choice, titles: _Titles) -> list[Section]:
     groups: dict[int, list[Candidate]] = {number: [] for number in kept}
     for pick in picks:
         nearest = max(kept, key=lambda number: float(directions[number] @ day.vectors[pick.post_id]))
-        groups[strand_of[pick.post_id] if strand_of[pick.post_id] in groups else nearest].append(pick)
-    sections = []
-    for number, group in groups.items():
-        post_ids = list(dict.fromkeys([*slot.strands[number], *(pick.post_id for pick in group)]))
-        title = capitalised(titles.of_section(slot.theme_id, post_ids, group)) or None
-        sections.append(Section(title=title, exchanges=tuple(pick.excerpts for pick in group)))
-    # A section with no title would read as part of the one before it.
-    return sorted(sections, key=lambda section: section.title is not None)
+        groups[strand_of[pick.post_id] if strand_of.get(pick.post_id) in groups else nearest].append(pick)
+    named = [(titles.of_section(slot.theme_id, slot.strands[number], group), group) for number, group in groups.items()]
+    # Quotes that no heading fits open the chapter together.
+    unnamed = sorted((pick for title, group in named if not title for pick in group), key=lambda pick: pick.post.order)
+    return [
+        Section(title=capitalised(title) or None, exchanges=tuple(pick.excerpts for pick in group))
+        for title, group in [("", unnamed), *(entry for entry in named if entry[0])]
+        if group
+    ]

@@ -16,8 +16,10 @@ from xbook.stages.synthesize.day import Day
 # Past this share of what the chapters could quote, a story becomes several chapters.
 _BIG_STORY = 0.35
 _MOST_PARTS = 3
-_PART_QUOTES = 4
+_PART_QUOTES = 6
 _SOLO_WORDS = 70
+# A post from outside a story is quoted in its chapter from this cosine up, and a small story from the second.
+_RELATED_POST, _RELATED_STORY = 0.52, 0.62
 _REPOST_WEIGHT = 0.35
 _INTEREST_COSINE = 0.3
 _INTEREST_BOOST = 1.6
@@ -25,7 +27,7 @@ _INTEREST_BOOST = 1.6
 _LOOSE_THEME = 0.25
 
 
-@dataclass
+@dataclass(eq=False)
 class Slot:
     """A chapter to be: a story, or some strands of one."""
 
@@ -48,8 +50,18 @@ class Ranking:
         self._interest_vectors = dict(zip(interests, embedder_for(day.model).embed(interests), strict=True))
         stories = [self._slot(theme_id, [post_ids]) for theme_id, post_ids in themes.items()]
         stories.sort(key=lambda story: -story.weight)
-        self.stories = [story for story in stories if self._is_shared(story)]
-        self._solos = [story for story in stories if _words(story) >= _SOLO_WORDS and self._voices(story) == 1]
+        self.stories: list[Slot] = []
+        self._offshoots: set[str] = set()
+        for story in stories:
+            if self._is_offshoot(story):
+                self._offshoots.update(story.post_ids)
+            elif self._is_shared(story):
+                self.stories.append(story)
+        self._solos = [
+            story
+            for story in stories
+            if _words(story) >= _SOLO_WORDS and self._voices(story) == 1 and story.post_ids[0] not in self._offshoots
+        ]
 
     def chapters(self) -> list[Slot]:
         """Most important first, with a story's parts together."""
@@ -66,7 +78,29 @@ class Ranking:
             # Half the chapters at most go to one story, unless no other wants them.
             room = max(settings.max_chapters // 2, settings.max_chapters - len(stories) + 1)
             slots += self._divided(self._slot(story.theme_id, strands), min(wanted, room, _MOST_PARTS))
-        return slots[: settings.max_chapters]
+        slots = slots[: settings.max_chapters]
+        self._adopt_related(slots)
+        return slots
+
+    def _is_offshoot(self, story: Slot) -> bool:
+        """A small story so near a leading one that two chapters would read as one told twice."""
+        if not story.candidates:
+            return False
+        direction = self._day.direction(story.post_ids)
+        leading = self.stories[: self._day.plan.config.book_settings.max_chapters]
+        return len(story.candidates) < _PART_QUOTES and any(
+            self._day.direction(other.post_ids) @ direction >= _RELATED_STORY for other in leading
+        )
+
+    def _adopt_related(self, slots: list[Slot]) -> None:
+        if not slots:
+            return
+        placed = {post_id for slot in slots for post_id in slot.post_ids}
+        directions = np.stack([self._day.direction(slot.post_ids) for slot in slots])
+        for post_id, candidate in self._candidates.items():
+            cosines = directions @ self._day.vectors[post_id]
+            if post_id not in placed and (cosines.max() >= _RELATED_POST or post_id in self._offshoots):
+                slots[int(cosines.argmax())].candidates.append(candidate)
 
     def _slot(self, theme_id: int, strands: list[list[str]], *, is_part: bool = False) -> Slot:
         post_ids = [post_id for strand in strands for post_id in strand]

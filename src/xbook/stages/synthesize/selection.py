@@ -2,27 +2,31 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from xbook.book.text import ATTRIBUTION_WORDS
-from xbook.language.passages import QUOTABLE, SHORT_WORDS, Passage, best_passage
+from xbook.embedding.text import plain_text
+from xbook.language.passages import INLINE_WORDS, QUOTABLE, SHORT_WORDS, Passage, best_passage
 from xbook.stages.synthesize.candidates import Candidate
 from xbook.stages.synthesize.day import Day
 from xbook.stages.synthesize.ranking import Slot
 
 # The title, opening, headings and line in the brief.
 FRAME_WORDS = 75
+_CHAPTER_QUOTES = 3
 _MOST_OF_THE_QUOTES = 0.4
 # A cap on shares would empty a very small book.
 _NEVER_CUT_BELOW = 5
 _SHORT_ITEMS_SHARE = 0.1
-_MOST_SHORT_ITEMS = 24
-_SHORT_ITEM_QUALITY = 0.62
+_MOST_SHORT_ITEMS = 14
+_SHORT_ITEM_QUALITY = 0.66
 _SHORT_ITEMS_AN_ACCOUNT = 3
-_OFF_SUBJECT_COSINE = 0.4
+_OFF_SUBJECT_COSINE = 0.45
+_LEADS_WEIGHED = 8
+_SAME_SUBJECT_COSINE = 0.55
 _SAME_POINT_COSINE = 0.88
 _MOST_WEIGHED = 400
 
@@ -32,7 +36,7 @@ def cost(candidate: Candidate) -> int:
     return sum(excerpt.passage.words + ATTRIBUTION_WORDS + 2 for excerpt in candidate.excerpts)
 
 
-@dataclass
+@dataclass(eq=False)
 class Choice:
     slot: Slot
     picks: list[Candidate] = field(default_factory=list)
@@ -60,23 +64,26 @@ class _Shortlist:
         self._voices: Counter[str] = Counter()
 
     def take_lead(self, leads: Counter[str]) -> None:
-        """The brief quotes a short, central passage, if the chapter can spare one."""
-        if len(self._waiting) < 4:
+        """The brief quotes the short opening that best says what the chapter is about, if it can spare one."""
+        if sum(len(entry.excerpts) for entry in self._waiting) < 3:
             return
         voices = Counter(entry.post.handle for entry in self._waiting)
         options = [
-            (
-                passage.quality * self._centrality[entry.post_id] ** 3 * 0.7 ** leads[entry.post.handle],
-                passage,
-                entry,
-            )
-            for entry in self._waiting[:30]
+            (entry, passage)
+            for entry in self._waiting[: 4 * _LEADS_WEIGHED]
             if not entry.followers
             and (voices[entry.post.handle] > 1 or len(voices) > 2)
-            and (passage := _short_passage(entry))
+            and (passage := _shortened(entry, SHORT_WORDS))
+        ][:_LEADS_WEIGHED]
+        relevance = self._day.relevance_to(self.choice.slot.post_ids)
+        fits = relevance([plain_text(passage.of(entry.post)) for entry, passage in options])
+        ranked = [
+            (passage.quality * fit**3 * 0.7 ** leads[entry.post.handle], entry, passage)
+            for (entry, passage), fit in zip(options, fits, strict=True)
+            if fit >= _OFF_SUBJECT_COSINE
         ]
-        if options:
-            _, self.choice.lead, entry = max(options, key=lambda option: option[0])
+        if ranked:
+            _, entry, self.choice.lead = max(ranked, key=lambda option: option[0])
             self._drop(entry)
             leads[entry.post.handle] += 1
 
@@ -131,9 +138,20 @@ def choose_quotes(day: Day, slots: Sequence[Slot], words: int) -> list[Choice]:
         neediest = min(shortlists, key=lambda entry: entry.choice.words / math.sqrt(entry.choice.slot.weight))
         if not neediest.take_next(in_book, budget - sum(choice.words for choice in choices)):
             shortlists.remove(neediest)
-    choices = [choice for choice in choices if choice.picks]
+    choices = _substantial(day, choices)
     _cap_shares(choices)
     return choices
+
+
+def _substantial(day: Day, choices: list[Choice]) -> list[Choice]:
+    """A pair of quotes, or one voice, makes a chapter only where the book would have too few without it."""
+    kept = [choice for choice in choices if choice.picks]
+    for choice in kept[::-1]:
+        voices = {day.posts[excerpt.passage.post_id].handle for pick in choice.picks for excerpt in pick.excerpts}
+        is_slight = choice.quotes < _CHAPTER_QUOTES or len(voices) < 2
+        if is_slight and len(kept) > day.plan.config.book_settings.min_chapters:
+            kept.remove(choice)
+    return kept
 
 
 def _cap_shares(choices: list[Choice]) -> None:
@@ -145,32 +163,39 @@ def _cap_shares(choices: list[Choice]) -> None:
         largest.picks.pop()
 
 
-def choose_short_items(day: Day, leftovers: Sequence[Candidate], words: int) -> list[Passage]:
-    """The best of the rest: each on a subject of its own, and from as many accounts as have one."""
-    waiting = sorted(leftovers, key=lambda entry: -entry.appeal)[:_MOST_WEIGHED]
-    waiting = [entry for entry in waiting if entry.opening.passage.quality >= _SHORT_ITEM_QUALITY]
-    picks: list[Candidate] = []
+def choose_short_items(
+    day: Day, leftovers: Sequence[Candidate], theme_sizes: Mapping[str, int], words: int
+) -> list[Passage]:
+    """The best of the rest, each on a subject of its own. `theme_sizes` says, by post, how many shared it."""
+
+    def merit(entry: Candidate) -> float:
+        return float(entry.appeal * theme_sizes.get(entry.post_id, 1) ** 0.2)
+
+    waiting = [
+        (entry, passage)
+        for entry in sorted(leftovers, key=merit, reverse=True)[:_MOST_WEIGHED]
+        if (passage := _shortened(entry, INLINE_WORDS)) and passage.quality >= _SHORT_ITEM_QUALITY
+    ]
+    picks: list[Passage] = []
     voices: Counter[str] = Counter()
-    while len(picks) < _MOST_SHORT_ITEMS and (
-        waiting := [entry for entry in waiting if entry.opening.passage.words + 1 <= words]
-    ):
-        best = max(waiting, key=lambda entry: entry.appeal * 0.6 ** voices[entry.post.handle])
-        picks.append(best)
+    while len(picks) < _MOST_SHORT_ITEMS and (waiting := [item for item in waiting if item[1].words < words]):
+        best, passage = max(waiting, key=lambda item: merit(item[0]) * 0.7 ** voices[item[0].post.handle])
+        picks.append(passage)
         voices[best.post.handle] += 1
-        words -= best.opening.passage.words + 1
+        words -= passage.words + 1
         waiting = [
-            entry
-            for entry in waiting
+            (entry, passage)
+            for entry, passage in waiting
             if voices[entry.post.handle] < _SHORT_ITEMS_AN_ACCOUNT
-            and day.vectors[entry.post_id] @ day.vectors[best.post_id] < 0.65
+            and day.vectors[entry.post_id] @ day.vectors[best.post_id] < _SAME_SUBJECT_COSINE
         ]
-    return [pick.opening.passage for pick in picks]
+    return picks
 
 
-def _short_passage(entry: Candidate) -> Passage | None:
-    passage = entry.opening.passage
-    shorter = passage if passage.words <= SHORT_WORDS else best_passage(entry.post, SHORT_WORDS)
+def _shortened(entry: Candidate, max_words: int) -> Passage | None:
+    long, short = entry.opening.passage, best_passage(entry.post, max_words)
     # Only the long cut was checked for repeats, so the short one must lie within it.
-    if shorter and shorter.quality >= QUOTABLE and passage.start <= shorter.start and shorter.end <= passage.end:
-        return shorter
+    if short and long.start <= short.start and short.end <= long.end:
+        quality = min(short.quality, long.quality)
+        return short.model_copy(update={"quality": quality}) if quality >= QUOTABLE else None
     return None

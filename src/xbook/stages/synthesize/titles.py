@@ -7,20 +7,22 @@ from xbook.language.naming import Name
 from xbook.posts import Post
 
 # A second phrase joins the first only if it is nearly as telling.
-_SECOND_PHRASE = 0.2
-_LONGEST_WORDS = 8
+_AFTER_A_WORD, _AFTER_A_PHRASE = 0.08, 0.4
+_LONGEST_WORDS = 7
 
 
 def phrase_title(names: Sequence[Name]) -> str:
     """One phrase, or two joined by "and". Empty where there is none."""
     if not names:
         return ""
-    first, others = names[0], names[1:2]
-    for second in others:
+    first = names[0]
+    is_bare = len(first.stems) == 1
+    for second in [name for name in names[1:4] if name.is_specific]:
         title = f"{first.text} and {second.text}"
-        is_bare = len(first.stems) == 1
-        is_telling = second.score >= first.score * (_SECOND_PHRASE / 2 if is_bare else _SECOND_PHRASE * 2)
-        if is_telling and len(title.split()) <= _LONGEST_WORDS:
+        # A phrase that one account uses may fill out a bare word, but does not speak for the others.
+        is_shared = second.accounts > 1 or (is_bare and (second.posts > 1 or len(second.stems) > 1))
+        is_telling = second.score >= first.score * (_AFTER_A_WORD if is_bare else _AFTER_A_PHRASE)
+        if is_shared and is_telling and len(title.split()) <= _LONGEST_WORDS:
             return title
     return first.text
 

@@ -121,7 +121,7 @@ class _Writer:
         if target and target.handle and not excerpt.follows and handle_key(target.handle) != handle_key(post.handle):
             frame = "quoting {whom}" if post.kind == "quote" else "replying to {whom}"
             notes.append(compose(frame, whom=Mention(handle=target.handle)))
-        if excerpt.echoes:
+        if excerpt.echoes > 1:
             echoes = figure(self._material, "echoes", post.post_id)
             notes.append(compose("reposted by {count} of the accounts", count=echoes))
         return joined(notes, ", ")

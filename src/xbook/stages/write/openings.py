@@ -14,51 +14,51 @@ _ENOUGH_FOR_A_PATTERN = 6
 # Chapters in one situation take its frames in turn, so that a book does not repeat itself.
 _OPENINGS = {
     "unknown": (
-        "{accounts} wrote or shared {posts} on this.",
+        "Between them, {accounts} wrote or shared {posts} on this.",
         "This drew {posts} from {accounts}.",
         "The subject came up in {posts}, across {accounts}.",
         "In all, {accounts} gave it {posts}.",
         "There were {posts} here, from {accounts}.",
         "It ran to {posts}, shared among {accounts}.",
-        "{posts} from {accounts} took it up.",
+        "It was taken up in {posts}, by {accounts}.",
     ),
     "new": (
         "A new story: {posts} from {accounts}.",
         "This is its first day, and it drew {posts} from {accounts}.",
-        "No earlier edition had this story. {accounts} gave it {posts}.",
-        "{accounts} took this up for the first time, in {posts}.",
+        "No earlier edition had this story, which drew {posts} from {accounts}.",
+        "It appears for the first time, in {posts} by {accounts}.",
         "New today, with {posts} across {accounts}.",
     ),
     "returning": (
-        "Back after {away} of silence, with {posts} from {accounts}.",
-        "Nobody had posted on this for {away}. Today {accounts} did, in {posts}.",
+        "Back after {away}, with {posts} from {accounts}.",
+        "After a pause of {away}, {accounts} took this up again in {posts}.",
         "The story returns after {away} away: {posts}, {accounts}.",
     ),
     "busiest": (
         "{running} day running, and the busiest: {posts} from {accounts}, against {usual}.",
         "Its loudest day yet, and the {running} running: {posts} from {accounts}, against {usual}.",
-        "A new high on the {running} day running. {accounts} gave it {posts}, against {usual}.",
+        "A new high on the {running} day running: {accounts} gave it {posts}, against {usual}.",
     ),
     "growing": (
         "{running} day running, and growing: {posts} from {accounts}, against {usual}.",
         "The story picked up on its {running} day running, to {posts} from {accounts}, against {usual}.",
-        "{accounts} gave this {posts}, up from {usual}. It is the {running} day running.",
+        "On the {running} day running, {accounts} gave this {posts}, up from {usual}.",
     ),
     "steady": (
         "{running} day running, at much the same pace: {posts} from {accounts}.",
         "The story holds steady on its {running} day running, with {posts} from {accounts}.",
-        "{accounts} kept this going for a {running} day, in {posts}.",
+        "On its {running} day running, {accounts} kept this going with {posts}.",
         "Little change in volume on the {running} day running: {posts}, {accounts}.",
     ),
     "fading": (
         "{running} day running, and quieter: {posts} from {accounts}, against {usual}.",
         "The story is ebbing on its {running} day running: {posts} from {accounts}, against {usual}.",
-        "{accounts} gave this {posts}, down from {usual}. It is the {running} day running.",
+        "On the {running} day running, {accounts} gave this {posts}, down from {usual}.",
     ),
     "later part": (
         "This side of the story drew {part_posts} from {part_accounts}.",
         "Another {part_posts} on {story}, from {part_accounts}, belong here.",
-        "{part_accounts} took this part of it up, in {part_posts}.",
+        "On this part of it, {part_accounts} had {part_posts}.",
     ),
 }
 _BRIEF = {
@@ -74,11 +74,11 @@ _BRIEF = {
 _PATTERNS = {
     "leader": (
         "{who} accounts for {count} of them.",
-        "{count} came from {who}.",
+        "Of those, {count} came from {who}.",
         "{who} posted most, with {count}.",
     ),
-    "burst": ("{count} of them came {stretch}.", "It peaked {stretch}, with {count}."),
-    "reposts": ("{count} were reposts.", "Reposts make up {count} of them."),
+    "burst": ("Of those, {count} came {stretch}.", "The busiest stretch, {stretch}, had {count} of them."),
+    "reposts": ("Of those, {count} were reposts.", "Reposts make up {count} of them."),
 }
 
 
@@ -109,6 +109,9 @@ def brief_line(plan: ChapterPlan, material: Material) -> Spans:
     if plan.lead:
         post = material.posts[plan.lead.post_id]
         sentences.append(compose("{who}: {quote}", who=Mention(handle=post.handle), quote=quote_of(plan.lead, post)))
+    else:
+        voices = dict.fromkeys(material.posts[excerpt.passage.post_id].handle for excerpt in plan.excerpts)
+        sentences.append(compose("With {who}.", who=_names(list(voices)[:_MOST_NAMED])))
     return joined(sentences)
 
 
@@ -149,7 +152,7 @@ def _newcomers(plan: ChapterPlan, material: Material) -> Spans:
     names: list[Spans] = [(Mention(handle=handle),) for handle in handles[:_MOST_NAMED]]
     if len(handles) > _MOST_NAMED:
         names.append((figure(material, "others_joined", plan.theme_id, _MOST_NAMED),))
-    frames = ("{who} joined today.", "Joining for the first time: {who}.", "It is new to {who}.")
+    frames = ("{who} joined today.", "Joining for the first time: {who}.", "First posts on it came from {who}.")
     return compose(_in_turn(frames, plan.number - 1), who=listed(names))
 
 
