@@ -1,0 +1,33 @@
+"""Token counts without a tokenizer: the endpoint's is unknown, and tiktoken would download its own."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+Message = Mapping[str, Any]
+"""In the form of OpenAI's chat API."""
+
+_SMALL_PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}|[!-/:-@\[-`{-~]{1,2}|[0-9\x00-\x1f\x7f]| {2,4}| (?=[0-9])")
+_LARGE_PIECE = re.compile(r"[^\W\d]{1,8}|\d{1,3}|[^\w\s]+")
+_FRAMING_OF_A_MESSAGE = 8
+
+
+def estimate_tokens(text: str) -> int:
+    """Errs high. A digit counts as one token, a CJK character as two and an emoji as three."""
+    beyond_ascii = len(text.encode(errors="surrogatepass")) - len(text)
+    return len(_SMALL_PIECE.findall(text)) + beyond_ascii
+
+
+def tokens_in(messages: Iterable[Message]) -> int:
+    return sum(estimate_tokens(text_of(message)) + _FRAMING_OF_A_MESSAGE for message in messages)
+
+
+def looks_cut(messages: Iterable[Message], reported_tokens: int) -> bool:
+    """Whether the server counted far fewer tokens than even a thrifty tokenizer would find."""
+    text = "\n".join(map(text_of, messages))
+    thrifty = min(len(_LARGE_PIECE.findall(text)), len(text) // 4)
+    return thrifty > 500 and 0 < reported_tokens < 0.6 * thrifty
+
+
+def text_of(message: Message) -> str:
+    return "\n".join(str(message[part]) for part in ("content", "tool_calls") if message.get(part))

@@ -1,0 +1,44 @@
+"""A Markdown file for each call, so that parallel tasks never write to the same one."""
+
+import re
+from collections.abc import Sequence
+
+from xbook.llm.json_text import storable
+from xbook.llm.ledger import Purpose
+from xbook.llm.reply import Reply, Tokens
+from xbook.llm.tokens import Message, text_of
+
+
+def transcript_folder(edition: str) -> str:
+    return f"transcripts/{edition}"
+
+
+def transcript_key(edition: str, role: str, call_id: int, prompt: str) -> str:
+    return f"{transcript_folder(edition)}/{role}/{call_id:08}-{prompt.replace('/', '-')}.md"
+
+
+def transcript(purpose: Purpose, messages: Sequence[Message], reply: Reply, tokens: Tokens) -> bytes:
+    facts = {
+        "Model": purpose.model,
+        "Outcome": f"{reply.outcome}: {reply.problem}" if reply.problem else reply.outcome,
+        "Tokens": f"{tokens.input:,} in, {tokens.output:,} out{' (estimated)' if tokens.estimated else ''}",
+        "Posts": " ".join(sorted(purpose.post_ids or ())),
+    }
+    sections = [
+        f"# {purpose.prompt} ({purpose.variant})",
+        "\n".join(f"- {name}: {value}" for name, value in facts.items() if value),
+        *(_section(message["role"], text_of(message)) for message in messages),
+        _section("reply", said_in(reply)),
+    ]
+    if reply.faults:
+        sections.append(_section("faults", "\n".join(reply.faults)))
+    return storable("\n\n".join(sections) + "\n").encode()
+
+
+def said_in(reply: Reply) -> str:
+    return text_of({"content": reply.text, "tool_calls": reply.message.tool_calls if reply.message else None})
+
+
+def _section(title: str, text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"## {title}\n\n{fence}\n{text}\n{fence}"
