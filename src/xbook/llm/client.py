@@ -13,7 +13,7 @@ from xbook.errors import InputError
 from xbook.llm.http_faults import FILTERED, PROMPT_TOO_LONG, rejected_parameter, reply_to_error
 from xbook.llm.json_text import storable
 from xbook.llm.reply import Reply, Tokens
-from xbook.llm.tokens import Message, estimate_tokens, looks_cut
+from xbook.llm.tokens import Message, fewest_tokens, looks_cut
 from xbook.storage.endpoints import Endpoint
 
 if TYPE_CHECKING:
@@ -113,8 +113,8 @@ class Client:
         return reply
 
     def _ignored_the_cap(self, reply: Reply) -> bool:
-        """By the text, since the reported count includes hidden reasoning. The margin allows for a high estimate."""
-        return estimate_tokens(reply.text) > 3 * self._settings.max_output_tokens
+        """By the text, since the reported count includes hidden reasoning."""
+        return fewest_tokens(reply.text) > 2 * self._settings.max_output_tokens
 
 
 def _tokens_of(message: "AIMessage") -> Tokens | None:

@@ -18,15 +18,19 @@ def estimate_tokens(text: str) -> int:
     return len(_SMALL_PIECE.findall(text)) + beyond_ascii
 
 
+def fewest_tokens(text: str) -> int:
+    """Errs low: what a thrifty tokenizer would find."""
+    return min(len(_LARGE_PIECE.findall(text)), len(text) // 4)
+
+
 def tokens_in(messages: Iterable[Message]) -> int:
     return sum(estimate_tokens(text_of(message)) + _FRAMING_OF_A_MESSAGE for message in messages)
 
 
 def looks_cut(messages: Iterable[Message], reported_tokens: int) -> bool:
-    """Whether the server counted far fewer tokens than even a thrifty tokenizer would find."""
-    text = "\n".join(map(text_of, messages))
-    thrifty = min(len(_LARGE_PIECE.findall(text)), len(text) // 4)
-    return thrifty > 500 and 0 < reported_tokens < 0.6 * thrifty
+    """Whether the server counted far too few tokens to have read it all. A short prompt is too noisy to tell."""
+    fewest = sum(fewest_tokens(text_of(message)) for message in messages)
+    return fewest > 500 and reported_tokens < 0.6 * fewest
 
 
 def text_of(message: Message) -> str:
