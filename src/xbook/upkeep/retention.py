@@ -1,0 +1,71 @@
+"""Removes the words of editions past `retention_days`. Observations, intervals and published books stay."""
+
+import logging
+from collections import defaultdict
+from datetime import timedelta
+from pathlib import PurePosixPath
+
+from xbook import llm
+from xbook.book.wording import counted
+from xbook.config.settings import Config
+from xbook.memory.facts import MEMORY_LOCK
+from xbook.memory.snapshots import edition_lock
+from xbook.storage.artifacts import draft_folder, raw_key
+from xbook.storage.database import Database, query
+from xbook.storage.store import Store
+from xbook.upkeep.newest import newest_edition
+
+log = logging.getLogger(__name__)
+
+_WORKING_TABLES = ("file_scans", "chapter_drafts", "drafts", "snapshots")
+
+
+def apply_retention(store: Store, config: Config) -> None:
+    """Each step finds its own work, so a second call finishes what a crash left."""
+    db = store.db
+    newest = newest_edition(db)
+    if newest is None:
+        return
+    last_to_go = newest - timedelta(days=config.memory.retention_days)
+    raw_files = _raw_files(store)
+    editions = db.column(
+        "SELECT edition FROM editions WHERE edition <= %s AND (NOT expired OR edition = ANY(%s)) ORDER BY edition",
+        [str(last_to_go), list(raw_files)],
+    )
+    for edition in editions:
+        _expire(store, edition, raw_files[edition])
+    emptied = _remove_text(db)
+    log.info("Expired %s, and removed the text of %s.", counted(len(editions), "edition"), counted(emptied, "post"))
+
+
+def _raw_files(store: Store) -> defaultdict[str, list[str]]:
+    """By edition. Listing them also finds those of accounts that a later plan dropped."""
+    files = defaultdict(list)
+    for key in store.artifacts.keys("raw_data"):
+        path = PurePosixPath(key)
+        if key == raw_key(path.parent.name, path.stem):
+            files[path.stem].append(key)
+    return files
+
+
+def _expire(store: Store, edition: str, raw_files: list[str]) -> None:
+    """The files go before the commit, so an edition that is marked has none left."""
+    db = store.db
+    with db.transaction(lock=edition_lock(edition)):
+        db.execute(
+            "UPDATE editions SET expired = true, snapshot_id = NULL, updated_at = now() WHERE edition = %s", [edition]
+        )
+        for table in _WORKING_TABLES:
+            db.execute(f"DELETE FROM {table} WHERE edition = %s", [edition])
+        llm.expire(store, [edition])
+        for key in (draft_folder(edition), *raw_files):
+            store.artifacts.delete(key)
+
+
+def _remove_text(db: Database) -> int:
+    """Under the memory lock, no new stance or snapshot can cite a post meanwhile."""
+    with db.transaction(lock=MEMORY_LOCK):
+        emptied = db.execute(query("remove_expired_text"))
+        if emptied:
+            db.execute("DELETE FROM vectors WHERE NOT EXISTS (SELECT FROM posts WHERE subject_hash = text_hash)")
+    return emptied
