@@ -6,6 +6,7 @@ from typing import NamedTuple
 from xbook.config.settings import Config
 from xbook.memory.search.index import Index
 from xbook.memory.search.postgres import PostgresIndex
+from xbook.memory.search.weaviate_index import weaviate_index
 from xbook.storage.database import Database
 from xbook.storage.store import Store
 
@@ -27,6 +28,11 @@ def current_build(db: Database) -> Build | None:
     return Build(*row) if row else None
 
 
+def is_behind(db: Database) -> bool:
+    # Through the index, since the table itself is mostly dead rows.
+    return db.value("SELECT min(change_id) FROM search_backlog") is not None
+
+
 def place_of(config: Config) -> str:
     if config.search.backend == "postgres":
         return POSTGRES
@@ -34,4 +40,6 @@ def place_of(config: Config) -> str:
 
 
 def open_index(store: Store, config: Config) -> AbstractContextManager[Index]:
-    return nullcontext(PostgresIndex(store.db))
+    if config.search.backend == "postgres":
+        return nullcontext(PostgresIndex(store.db))
+    return weaviate_index(store.endpoint("weaviate"), config.search, config.search.collection_of(config.name))

@@ -30,7 +30,8 @@ class Scope:
 
 class Match(NamedTuple):
     bm25: float
-    has_every_term: bool
+    terms: frozenset[str]
+    """Those of the query that the post holds."""
 
 
 class Index(Protocol):

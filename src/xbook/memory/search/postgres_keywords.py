@@ -66,7 +66,7 @@ def matching(db: Database, terms: Sequence[str], scope: Scope, count: int, also:
     )
     kept = set(also)
     return {
-        row.post_id: Match(row.bm25, row.has_every_term)
+        row.post_id: Match(row.bm25, frozenset(row.terms))
         for rank, row in enumerate(rows)
         if rank < count or row.post_id in kept
     }

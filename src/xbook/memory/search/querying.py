@@ -10,8 +10,8 @@ from typing import NamedTuple
 from xbook.config.settings import Config
 from xbook.embedding.embedder import Vectors, embedder_for
 from xbook.embedding.text import plain_text
-from xbook.errors import InputError
-from xbook.memory.search.backends import current_build, open_index, place_of
+from xbook.errors import InputError, XbookError
+from xbook.memory.search.backends import current_build, is_behind, open_index, place_of
 from xbook.memory.search.fusion import fused
 from xbook.memory.search.index import Scope
 from xbook.memory.search.postgres_vectors import NO_PGVECTOR
@@ -58,7 +58,7 @@ def search(store: Store, config: Config, words: str, filters: Filters = _UNFILTE
             f"The search index is in {build.place}, but the config names {place_of(config)}. "
             "Use the config that made the editions, or run `xbook reindex` to move the index."
         )
-    if db.value("SELECT change_id FROM search_backlog ORDER BY change_id LIMIT 1"):
+    if is_behind(db):
         logger.warning("The search index is behind the posts. The next edition or `xbook reindex` catches it up.")
     scope = _scope(db, filters)
     if build is None or scope is None:
@@ -69,9 +69,11 @@ def search(store: Store, config: Config, words: str, filters: Filters = _UNFILTE
     vector = embedder_for(build.model).embed([subject])[0] if build.model and subject else None
     count = max(2 * limit, _FEWEST_CANDIDATES)
     with open_index(store, config) as index:
+        if not index.exists():
+            raise XbookError(f"The search index is gone from {build.place}. Run `xbook reindex`.")
         near = [] if vector is None else index.nearest(vector, scope, count)
         matches = index.matching(terms, scope, count, near) if terms else {}
-    scores = fused(matches, _cosines(db, {*near, *matches}, build.model, vector))
+    scores = fused(terms, matches, _cosines(db, {*near, *matches}, build.model, vector))
     return [Hit(*entry) for entry in sorted(scores.items(), key=lambda entry: -entry[1])[:limit]]
 
 

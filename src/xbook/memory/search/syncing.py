@@ -5,7 +5,7 @@ from collections.abc import Collection
 from xbook.config.settings import Config
 from xbook.embedding.text import subject_text
 from xbook.memory.posts import load_posts
-from xbook.memory.search.backends import POSTGRES, Build, current_build, open_index, place_of
+from xbook.memory.search.backends import POSTGRES, Build, current_build, is_behind, open_index, place_of
 from xbook.memory.search.index import Document, Index
 from xbook.memory.search.postgres import PostgresIndex
 from xbook.memory.search.terms import post_terms
@@ -33,7 +33,7 @@ def _sync(store: Store, config: Config, afresh: bool) -> None:
             build = Build(place_of(config), stored_model(db) if index.enable_vectors() else None)
             if afresh or build != current_build(db) or not index.exists():
                 _start_over(db, index, build)
-        while _index_a_batch(db, index, build):
+        while is_behind(db) and _index_a_batch(db, index, build):
             pass
 
 
@@ -51,10 +51,10 @@ def _start_over(db: Database, index: Index, build: Build) -> None:
 
 
 def _index_a_batch(db: Database, index: Index, build: Build) -> bool:
-    """Its changes leave the backlog only if the index took them all. False when there were none."""
+    """Its changes leave the backlog only if the index took them all. False when another process started over."""
     with db.transaction(lock=_LOCK):
         if current_build(db) != build:
-            return False  # Another process started over, and the backlog is now its own.
+            return False
         post_ids = set(
             db.column(
                 "DELETE FROM search_backlog WHERE change_id = ANY(ARRAY("
@@ -62,12 +62,10 @@ def _index_a_batch(db: Database, index: Index, build: Build) -> bool:
                 [_CHANGES_A_BATCH],
             )
         )
-        if not post_ids:
-            return False
         documents = _documents(db, post_ids, build.model)
         index.remove(post_ids - {document.post_id for document in documents})
         index.put(documents)
-        if not db.value("SELECT 1 FROM search_backlog LIMIT 1"):
+        if not is_behind(db):
             index.settle()
     return True
 

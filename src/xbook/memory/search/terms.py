@@ -29,7 +29,7 @@ def post_terms(db: Database, posts: Sequence[Post]) -> list[list[str]]:
     words = [list(_words(text)) for text in texts]
     stems = _stems(db, (word for found in words for word in found))
     return [
-        [*_marked(text), *(stems[word] for word in found if word in stems)]
+        [*_marked(text), *_run_on_handles(text), *(stems[word] for word in found if word in stems)]
         for text, found in zip(texts, words, strict=True)
     ]
 
@@ -43,6 +43,10 @@ def query_terms(db: Database, query: str) -> list[str]:
     terms = [*_marked(text), *(stems[word] for word in words if word in stems)]
     # Stop words are not indexed, but one that is the whole query can be a handle, as WHO is.
     return list(dict.fromkeys(terms or [f"@{word}" for word in words if len(words) == 1]))[:MOST_QUERY_TERMS]
+
+
+def is_marked(term: str) -> bool:
+    return term.startswith(("@", "#"))
 
 
 def _searchable(post: Post) -> Iterator[str]:
@@ -60,6 +64,11 @@ def _folded(text: str) -> str:
 
 def _marked(text: str) -> Iterator[str]:
     return (found[:_LONGEST_TERM] for found in _MARKED.findall(text))
+
+
+def _run_on_handles(text: str) -> Iterator[str]:
+    """What looks like a Bluesky handle may be an X handle with no space after it, as in "@ana.Thanks"."""
+    return (re.split("[.-]", term)[0] for term in _marked(text) if "." in term)
 
 
 def _words(text: str) -> Iterator[str]:
