@@ -34,7 +34,8 @@ def quote_fault(quote: Quote, posts: Mapping[str, Post]) -> str | None:
         borrowed = any(_occurrences(words.strip(_CUT), post.context))
         whose = "someone else's words, reposted or quoted in" if borrowed else "not in"
         return f"{shown} is {whose} post {post.post_id} by @{post.handle}"
-    if not any(_is_whole(words, post.text, match) for match in found):
+    marked = f"{_CUT}{words}{_CUT}" if quote.fragment else words
+    if not any(_is_whole(marked, post.text, match) for match in found):
         return f"{shown} cuts a sentence of post {post.post_id}: quote it whole, or mark the cut with {_CUT}"
     return None
 
@@ -88,6 +89,10 @@ def _occurrences(words: str, text: str) -> Iterator[re.Match[str]]:
 
 def _is_whole(words: str, text: str, match: re.Match[str]) -> bool:
     start, end = match.span()
-    opens = not text[start - 1 : start].isalnum() if words.startswith(_CUT) else begins_sentence(text, start)
-    closes = not text[end : end + 1].isalnum() if words.endswith(_CUT) else ends_sentence(text, end)
+    opens = _is_between_words(text, start) if words.startswith(_CUT) else begins_sentence(text, start)
+    closes = _is_between_words(text, end) if words.endswith(_CUT) else ends_sentence(text, end)
     return opens and closes
+
+
+def _is_between_words(text: str, position: int) -> bool:
+    return not (text[position - 1 : position].isalnum() and text[position : position + 1].isalnum())

@@ -12,7 +12,7 @@ from xbook.config.settings import Style
 from xbook.language.sentences import word_count
 from xbook.posts import Record, Status, UtcTime
 
-Engine = Literal["extractive"]
+Engine = Literal["extractive", "model"]
 
 _WORDS_A_MINUTE = 230
 _SHORT_BELOW = 0.8
@@ -42,7 +42,13 @@ class Chapter(Record):
     summary: Spans
     """Its line in the day's brief."""
     blocks: Blocks
+    engine: Engine = "extractive"
     editor_notes: tuple[str, ...] = ()
+    """In xbook's own words. What a model wrote and the editor cut is never part of a book."""
+    fallback: str | None = None
+    """Why the extractive engine wrote it, where a model should have."""
+    doubt: str | None = None
+    """Why the editor wants a person to read it."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -84,6 +90,9 @@ class Evaluation(Record):
 
 class Cost(Record):
     model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    dollars: float | None = None
 
 
 class Book(Record):
@@ -91,6 +100,10 @@ class Book(Record):
     edition: str
     title: str
     engine: Engine
+    models: dict[str, str] = {}  # noqa: RUF012
+    """By role."""
+    fallbacks: tuple[str, ...] = ()
+    """The pieces that a model should have made and the extractive engine did, each with the reason."""
     style: Style
     revision: Revision = Revision()
     window: Window

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from xbook.book import wording
+from xbook.book.numerals import value_of, values_in
 from xbook.book.snapshot import History, Material
 from xbook.book.text import Figure
 from xbook.book.wording import counted
@@ -74,6 +75,12 @@ def _on_side(material: Material, claim_id: str, stance: str, named: str) -> str:
     return counted(sum(position.stance == stance for position in debate.positions) - int(named), "other")
 
 
+def _backed(numeral: str, text: str) -> str:
+    if value_of(numeral) not in values_in(text):
+        raise LookupError(numeral)
+    return numeral
+
+
 _FIGURES: dict[str, Callable[..., str]] = {
     "chapter_posts": lambda m, n: counted(len(chapter_posts(m, n)), "post"),
     "chapter_accounts": lambda m, n: counted(len({post.handle for post in chapter_posts(m, n)}), "account"),
@@ -90,6 +97,10 @@ _FIGURES: dict[str, Callable[..., str]] = {
     "quiet_posts": _quiet_posts,
     "others_on_side": _on_side,
     "echoes": _echoes,
+    "year": lambda m: m.snapshot.edition[:4],
+    "said": lambda m, post, numeral: _backed(numeral, f"{m.posts[post].text} {m.posts[post].context}"),
+    "authors": lambda m, numeral, *posts: _backed(numeral, str(len({m.posts[post].handle for post in posts}))),
+    "number_in": lambda m, numeral, name, *about: _backed(numeral, figure(m, name, *about).text),
     "time": lambda m, post: wording.clock(m.posts[post].posted_at, m.snapshot.timezone),
     "date": lambda m, post: wording.day_and_month(wording.local(m.posts[post].posted_at, m.snapshot.timezone)),
     "gap": lambda m, first, second: wording.duration(m.posts[second].posted_at - m.posts[first].posted_at),

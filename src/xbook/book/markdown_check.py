@@ -11,6 +11,7 @@ from markdown_it.token import Token
 from xbook.book import wording
 from xbook.book.checks import Findings, quote_fault
 from xbook.book.text import Quote
+from xbook.language.sentences import squeezed
 from xbook.posts import HANDLE_PATTERN, Post, handle_key
 
 NO_ADDRESS = "#sources"
@@ -78,14 +79,24 @@ def parse_markdown(markdown: str) -> ParsedBook:
     return book
 
 
-def check_markdown(book: ParsedBook, posts: Mapping[str, Post], handles: Mapping[str, Collection[str]]) -> Findings:
-    """`handles` gives, by post id, every handle that its author has had: a book keeps those of its day."""
+@dataclass(frozen=True)
+class Stored:
+    """What the store holds for a book's sources, by post id."""
+
+    posts: Mapping[str, Post]
+    handles: Mapping[str, Collection[str]]
+    """Every handle that the author has had, since a book keeps those of its day."""
+    fragments: Mapping[str, Collection[str]]
+    """The parts of sentences that an edition quoted. Any other cut needs an ellipsis."""
+
+
+def check_markdown(book: ParsedBook, stored: Stored) -> Findings:
     renamed = {
-        source.post_id: posts[source.post_id].model_copy(update={"handle": source.handle})
+        source.post_id: stored.posts[source.post_id].model_copy(update={"handle": source.handle})
         for source in book.sources.values()
-        if source.post_id in posts and handle_key(source.handle) in handles.get(source.post_id, ())
+        if source.post_id in stored.posts and handle_key(source.handle) in stored.handles.get(source.post_id, ())
     }
-    checker = _Checker(book, {**posts, **renamed})
+    checker = _Checker(book, {**stored.posts, **renamed}, stored.fragments)
     for number, source in book.sources.items():
         checker.source(number, source)
     for before, text in zip([None, *book.texts], book.texts, strict=False):
@@ -134,8 +145,8 @@ def _flattened(token: Token, links: list[_Link]) -> str:
 
 
 class _Checker:
-    def __init__(self, book: ParsedBook, posts: Mapping[str, Post]) -> None:
-        self._book, self._posts = book, posts
+    def __init__(self, book: ParsedBook, posts: Mapping[str, Post], fragments: Mapping[str, Collection[str]]) -> None:
+        self._book, self._posts, self._fragments = book, posts, fragments
         self.quotes = 0
         self.faults: list[tuple[int, str]] = []
 
@@ -180,7 +191,7 @@ class _Checker:
             post = self._cited(text.line, citation)
             if post and quote:
                 self._quote(text.line, post, named[-1] if named else "nobody", quote[1])
-            elif post and named and handle_key(post.handle) not in map(handle_key, named):
+            elif post and _names_someone(prose) and handle_key(post.handle) not in map(handle_key, named):
                 self._fault(text.line, f"a post by @{post.handle} is cited for @{named[-1]}")
         self._loose_ends(text.line, text.text[position:])
 
@@ -202,11 +213,18 @@ class _Checker:
 
     def _quote(self, line: int, post: Post, speaker: str, words: str) -> None:
         self.quotes += 1
-        if fault := quote_fault(Quote(post_id=post.post_id, speaker=speaker, text=words), self._posts):
+        is_fragment = squeezed(words) in map(squeezed, self._fragments.get(post.post_id, ()))
+        quote = Quote(post_id=post.post_id, speaker=speaker, text=words, fragment=is_fragment)
+        if fault := quote_fault(quote, self._posts):
             self._fault(line, fault)
 
     def _fault(self, line: int, fault: str) -> None:
         self.faults.append((line, fault))
+
+
+def _names_someone(prose: str) -> bool:
+    """In its last sentence, which is the one that a citation after it backs."""
+    return bool(_MENTION.search(re.split(r"[.!?。]\s+", prose.strip())[-1]))
 
 
 def _address(post: Post) -> str:

@@ -57,8 +57,8 @@ class Reversal(Record):
     stance: Side
     before: Passage
     after: Passage
-    taught: bool
-    """Found by a classifier taught from examples, with no model or reviewer behind it."""
+    is_confirmed: bool
+    """A second look or a reviewer stands behind both posts."""
 
 
 class Debate(Record):
@@ -66,6 +66,8 @@ class Debate(Record):
 
     claim_id: str
     text: str
+    is_followed: bool
+    """The config names it."""
     positions: tuple[Position, ...]
     reversals: tuple[Reversal, ...]
 
@@ -91,6 +93,38 @@ class Section(Record):
     exchanges: tuple[Exchange, ...]
 
 
+class Brief(Record):
+    """What the researcher hands a model that writes a chapter."""
+
+    angle: str = ""
+    evidence: tuple[str, ...]
+    """This edition's posts, the least important first."""
+    earlier: tuple[str, ...]
+    """Posts of earlier editions on the same story."""
+    earlier_titles: tuple[str, ...]
+    """Its chapters in the past week, which this one should not repeat."""
+    freshness: float
+    """The share of the evidence that says something not said in those earlier posts."""
+    is_thin: bool
+    must_not: tuple[str, ...]
+
+
+class Voice(Record):
+    audience: str | None = None
+    tone: str | None = None
+    language: str | None = None
+    style_guide: str | None = None
+
+
+class Fallback(Record):
+    """A piece that the extractive engine made because a model did not."""
+
+    piece: str
+    reason: str
+    may_pass: bool = False
+    """The cause was an outage or the token ceiling, so a rerun asks again."""
+
+
 class ChapterPlan(Record):
     number: int
     title: str
@@ -101,6 +135,7 @@ class ChapterPlan(Record):
     """Quoted in the day's brief, and nowhere else."""
     sections: tuple[Section, ...]
     claim_ids: tuple[str, ...] = ()
+    brief: Brief | None = None
 
     @property
     def excerpts(self) -> Iterator[Excerpt]:
@@ -129,6 +164,11 @@ class Snapshot(Record):
     published_subjects: tuple[str, ...]
     """The accounts, sensitive topics and disputes of earlier books."""
     outline: Outline
+    models: dict[str, str] = {}  # noqa: RUF012
+    """By role. Empty for the extractive engine."""
+    voice: Voice = Voice()
+    draft: str = ""
+    fallbacks: tuple[Fallback, ...] = ()
 
     @property
     def snapshot_id(self) -> str:
@@ -145,9 +185,11 @@ class Snapshot(Record):
         named = [position.post_id for debate in self.debates for position in debate.positions]
         for plan in [chapter] if chapter else self.outline.chapters:
             named += [*plan.post_ids, *(excerpt.passage.post_id for excerpt in plan.excerpts)]
+            named += [plan.lead.post_id] if plan.lead else []
+            named += [*plan.brief.evidence, *plan.brief.earlier] if plan.brief else []
+        reversals = [reversal for debate in self.debates for reversal in debate.reversals]
+        named += [side.post_id for reversal in reversals for side in (reversal.before, reversal.after)]
         if chapter is None:
-            reversals = [reversal for debate in self.debates for reversal in debate.reversals]
-            named += [side.post_id for reversal in reversals for side in (reversal.before, reversal.after)]
             named += [passage.post_id for passage in self.outline.short_items]
         return sorted(set(named))
 

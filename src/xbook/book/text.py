@@ -57,6 +57,8 @@ class Quote(Record):
     post_id: str
     speaker: str
     text: str
+    fragment: bool = False
+    """Set within a sentence of the book's, so it need not be whole sentences itself."""
 
 
 Span = Annotated[Words | Label | Mention | Figure | Citation | Quote, Field(discriminator="type")]
@@ -140,6 +142,16 @@ def cited_in(blocks: Iterable[Block]) -> list[str]:
     """Post ids, in order of first citation."""
     spans = (span for line in lines_in(blocks) for span in line)
     return list(dict.fromkeys(span.post_id for span in spans if isinstance(span, Quote | Citation)))
+
+
+def closed_up(spans: Spans) -> Iterator[tuple[Span, str]]:
+    """Each span, with the punctuation that goes between a quote and its citation."""
+    taken = ""
+    for span, after in zip(spans, [*spans[1:], None], strict=False):
+        shown = span.model_copy(update={"text": span.text[len(taken) :]}) if taken else span
+        is_followed = isinstance(span, Quote) and isinstance(after, Words) and after.text[:1] in ".,;:"
+        taken = after.text[:1] if is_followed and after else ""
+        yield shown, taken
 
 
 def plain(spans: Spans) -> str:

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
-from xbook.book.markdown_check import check_markdown, parse_markdown
+from xbook.book.markdown_check import Stored, check_markdown, parse_markdown
 from xbook.book.wording import counted
 from xbook.cli.output import result
 from xbook.cli.services import opened_store
 from xbook.errors import InputError
+from xbook.memory.drafts import quoted_fragments
 from xbook.memory.posts import former_handles, load_posts
 
 
@@ -23,8 +24,9 @@ def check(path: Path) -> None:
     if not book.is_book:
         raise InputError(f"{path} has no quotes or list of sources. Name a book.md that xbook made.")
     with opened_store() as store:
-        posts = load_posts(store.db, book.post_ids)
-        findings = check_markdown(book, posts, former_handles(store.db, book.post_ids))
+        db, post_ids = store.db, book.post_ids
+        stored = Stored(load_posts(db, post_ids), former_handles(db, post_ids), quoted_fragments(db, post_ids))
+    findings = check_markdown(book, stored)
     for fault in findings.faults:
         result(f"{path}, {fault}")
     checked = f"{counted(findings.checked, 'quote')} and {counted(len(book.sources), 'source')}"

@@ -18,7 +18,6 @@ from xbook.cli.review import caller, describe_held, describe_published
 from xbook.cli.services import config_option, database_url, posts_option
 from xbook.config.calendar import parse_edition
 from xbook.config.loading import config_path, load_config
-from xbook.errors import InputError
 from xbook.local.runner import RunResult, TaskEvent, dag_runner
 from xbook.local.serve import serve
 from xbook.memory.drafts import standing
@@ -37,9 +36,11 @@ _SECONDS_BETWEEN_REPORTS = 5
 @click.option("--date", "first", type=parse_edition, metavar="D", help="Default: the files' newest full window.")
 @click.option("--to", "last", type=parse_edition, metavar="D", help="Make every edition from --date to this one.")
 @config_option
-@click.option("--model", metavar="NAME", help="A language model. This version has only the extractive engine.")
+@click.option(
+    "--model", metavar="NAME", help="A language model, in place of model.name. Without one, nothing is spent."
+)
 @click.option("--approve", is_flag=True, help="Record your approval where an edition needs review.")
-@click.option("--refresh", is_flag=True, help="Outline again, from today's memory.")
+@click.option("--refresh", is_flag=True, help="Outline again from today's memory, and have a model write afresh.")
 @click.option("--refetch", is_flag=True, help="Fetch again what was already paid for.")
 def run(
     posts: tuple[Path, ...],
@@ -52,10 +53,9 @@ def run(
     refetch: bool,
 ) -> None:
     """Run the daily DAG for one edition, or for several."""
-    if model:
-        raise InputError("This version has only the extractive engine. Leave --model out.")
     editions = editions_to_run(load_config(config_file, posts), first, last)
     with _workplace(config_file, posts) as (store, env):
+        env |= {"XBOOK_MODEL": model} if model else {}
         _run_editions(store, env, editions, approve=approve, refresh=refresh, refetch=refetch)
 
 
@@ -63,7 +63,7 @@ def run(
 def demo() -> None:
     """Make the fictional sample's three editions, and print where they are."""
     with _workplace(resources.bundled("include") / "sample" / "config.yaml", ()) as (store, env):
-        _run_editions(store, env | {"XBOOK_POSTS": ""}, SAMPLE_EDITIONS, approve=True)
+        _run_editions(store, env | {"XBOOK_POSTS": "", "XBOOK_MODEL": ""}, SAMPLE_EDITIONS, approve=True)
         result(f"Read the last one: {store.artifacts.location(book_folder(SAMPLE_EDITIONS[-1]))}/book.html")
 
 

@@ -11,9 +11,11 @@ QUOTATION = re.compile(r"“[^”\"]*(?:[”\"]|$)|\"[^\"”]*(?:[\"”]|$)")
 SPEAKER_LABEL = re.compile(r"^\W*[A-Z][A-Z .'-]{2,30}(?::| →)|^\W*(?:[QA]|Me|Them|You):")
 HEADLINE = _any_of(r" \| ", r"\bvia @\w+", r" [-–—] @?\w+$")
 PROMOTION = _any_of(
-    r"\b(?:tune|tuning|chip|pitch) in\b|\bsign(?:ing)? (?:up|my|our|the petition)\b|\brsvp\b|\blink in\b",
+    r"\b(?:tune|tuning|chip|pitch) in\b",
+    r"\bsign(?:ing)? (?:up|my|our|the petition)\b|\brsvp\b|\blink in\b",
     r"\bjoin(?:ing)? (?:me|us|our|my|@)|\b(?:I|we)(?:['’]ll| will)? (?:be )?join(?:ed|ing)?\b",
-    r"\bdonate\b|\bregister now\b|\bhappening now\b|\bat (?:\w+ )?\d{1,2}(?::\d\d)? ?[ap]\.?m\b|\badd your name|\bsubscribe\b|\bretweet|\bRT (?:if|to)\b",
+    r"\bdonate\b|\bregister now\b|\bhappening now\b|\bat (?:\w+ )?\d{1,2}(?::\d\d)? ?[ap]\.?m\b",
+    r"\badd your name|\bsubscribe\b|\bretweet|\bRT (?:if|to)\b",
     r"^\W*(?:please |go |you can |come )?(?:watch|listen|read|check|click|visit|follow|register|text|call"
     r"|learn more|find (?:out|your)|see (?:more|you|my|our)|try it|get your|order|download|apply|icymi)\b",
     r"\b(?:live|starts?|starting|tonight|today|tomorrow) (?:at|on) [\d@]|\b(?:going|we['’]re|I['’]m) live\b",
@@ -21,7 +23,8 @@ PROMOTION = _any_of(
     r"\b(?:my|our) (?:new |latest |full )?(?:op-ed|statement|interview|podcast|episode|newsletter|book|ad)\b",
     r"\b(?:need|have|earn) your (?:help|support|vote)\b|\b(?:can|will) you (?:help|give|rush|split)\b",
     r"\bstay tuned\b|\bhelp (?:me|us)\b|\bhighly recommend|\btake (?:less than )?\w+ minutes?\b",
-    r"\bfundrais|\b(?:raise|give|chip) \$\d|\bmake (?:a|your) plan\b|\b(?:I|we)(?:['’]re|['’]m| am| are) (?:hosting|hiring)\b|\d{3}-\d{3}-\d{4}",
+    r"\bfundrais|\b(?:raise|give|chip) \$\d|\bmake (?:a|your) plan\b",
+    r"\b(?:I|we)(?:['’]re|['’]m| am| are) (?:hosting|hiring)\b|\d{3}-\d{3}-\d{4}",
 )
 GREETING = _any_of(
     r"\bhappy (?:\w+ ){0,3}(?:birthday|anniversary|day|holidays?|new year|\w+day)\b|\bcongrat",
@@ -31,7 +34,8 @@ GREETING = _any_of(
     r"|interview|discussion|event|day|crowd|catching)\b",
     r"\b(?:thoughts and )?prayers\b|\bpraying for\b|\brest in peace\b|\bproud (?:to (?:endorse|have|be)|of)\b",
     r"\bgrat(?:eful|itude)\b|\bheartbroken\b|\bpassing of\b|\bI(?:['’]ll| will) (?:always|never stop|keep)\b",
-    r"\b(?:so|very) (?:excited|proud|honou?red)\b|\bloved \w+ing\b|\bspent the day\b|\benjoyed\b|\bshout-?out\b|\bendorse(?:d|ment)?\b|\bwelcome to\b",
+    r"\b(?:so|very) (?:excited|proud|honou?red)\b|\bloved \w+ing\b|\bspent the day\b|\benjoyed\b",
+    r"\bshout-?out\b|\bendorse(?:d|ment)?\b|\bwelcome to\b",
 )
 POINTS_ELSEWHERE = _any_of(
     r"\bth(?:is|ese|at) (?:\w+ )?(?:article|piece|story|thread|video|clip|chart|graph|photo|picture|pic|image"
@@ -53,7 +57,8 @@ ENDS_IN_BULLET = re.compile(r"(?:^|\n)\s*[-–—•*➡→▪✅✔❌☑🔴�
 DONATION_LINK = _any_of(r"https?://\S{0,60}(?:donate|actblue|winred|gofundme|patreon|contribute)")
 # A call to action makes no argument.
 COMMAND = _any_of(
-    r"\W*(?:(?:so|and|if you [^,]{0,60},) )?(?:please|make sure|be sure|vote|don['’]t (?:wait|forget)|meet|let['’]s (?!be)"
+    r"\W*(?:(?:so|and|if you [^,]{0,60},) )?(?:please|make sure|be sure|vote"
+    r"|don['’]t (?:wait|forget)|meet|let['’]s (?!be)"
     r"|fill|submit|get|go|do it|tell|remember to|keep|stand|fight|send|share|take|come|create|start|use|wear)\b"
 )
 TAG = re.compile(r"(?<!\w)[#@]\w+")

@@ -49,7 +49,7 @@ class Piece(Generic[T]):
             body = object_in(self._valid_reply(line).text)
         except Unanswered as unanswered:
             log.warning("%s gave no answer to %s: %s.", line.model, conversation.request.prompt, unanswered.reason)
-            if unanswered.cause not in ("outage", "ceiling"):
+            if not unanswered.may_pass:
                 replay.keep(failed, unanswered, conversation.request.post_ids)
             raise
         replay.keep(asked, body, conversation.request.post_ids)

@@ -40,6 +40,10 @@ class Unanswered(Exception):
         """xbook's own words and never the model's, so that a book may print them."""
         self.cause = cause
 
+    @property
+    def may_pass(self) -> bool:
+        return self.cause in ("outage", "ceiling")
+
 
 def no_faults(reply: object) -> list[str]:
     return []

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import psycopg2
 
+from xbook.book.snapshot import Fallback
 from xbook.errors import XbookError
 from xbook.language.passages import Passage
 from xbook.posts import Kind, Record, Sentiment, Status, handle_key
@@ -55,6 +56,23 @@ class Conversation(Record):
     post_ids: tuple[str, ...]
 
 
+class Point(Record):
+    """A model's words about some of an account's posts."""
+
+    text: str
+    post_ids: tuple[str, ...]
+
+
+class Reading(Record):
+    """What a model made of an account's day."""
+
+    insights: tuple[Point, ...] = ()
+    thread_arcs: tuple[Point, ...] = ()
+    controversies: tuple[Point, ...] = ()
+    claims: tuple[Point, ...] = ()
+    fallback: Fallback | None = None
+
+
 class Analysis(Record):
     kinds: dict[Kind, int]
     topics: tuple[Topic, ...]
@@ -65,6 +83,7 @@ class Analysis(Record):
     threads: tuple[ThreadArc, ...]
     debates: tuple[Conversation, ...]
     replies_to: dict[str, int]
+    reading: Reading | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,10 @@ from xbook.storage.database import Database
 from xbook.storage.writes import Scope, believe, upsert
 
 Source = Literal["examples", "model", "reviewer"]
+Verdict = tuple[Side | Literal["none"], float]
+"""A stance and its confidence."""
+
+SECOND_LOOK = "second look by "
 
 _COLUMNS = (
     "post_id",
@@ -34,6 +38,31 @@ def save_configured_claims(db: Database, claims: Iterable[Claim]) -> None:
     upsert(db, "claims", ["claim_id"], rows)
 
 
+def configured_claims(claims: Iterable[Claim]) -> dict[str, str]:
+    """Their texts, by id."""
+    return {claim_id_of(claim): claim.text for claim in claims}
+
+
+def claims_of_theme(db: Database, theme_id: int, most: int) -> dict[str, str]:
+    """The found claims that its posts took a side on most recently: their texts, by id."""
+    select = (
+        "SELECT claim_id, text FROM claims LEFT JOIN standing_observations USING (claim_id) "
+        "WHERE theme_id = %s AND origin = 'model' AND merged_into IS NULL "
+        "GROUP BY claim_id ORDER BY max(posted_at) DESC NULLS LAST, claim_id LIMIT %s"
+    )
+    return dict(db.rows(select, [theme_id, most]))
+
+
+def save_found_claim(db: Database, text: str, theme_id: int) -> str:
+    """The same words give the same claim, so concurrent editions make no twins of it."""
+    claim_id = claim_id_of(Claim(text=text))
+    db.execute(
+        "INSERT INTO claims (claim_id, text, origin, theme_id) VALUES (%s, %s, 'model', %s) ON CONFLICT DO NOTHING",
+        [claim_id, text, theme_id],
+    )
+    return claim_id
+
+
 def observe_stances(
     db: Database,
     *,
@@ -42,27 +71,24 @@ def observe_stances(
     judged_by: str,
     account_id: int,
     posts: Collection[Post],
-    found: Mapping[str, tuple[Side | Literal["none"], float]],
+    found: Mapping[str, Verdict],
 ) -> None:
-    """Replaces what `source` said of these posts. `found` gives a stance and a confidence by post id."""
-    rows = [
-        (
-            post.post_id,
-            claim_id,
-            source,
-            judged_by,
-            *found[post.post_id],
-            account_id,
-            post.posted_at,
-            _text_key(post),
-        )
-        for post in posts
-        if post.post_id in found
-    ]
-    condition = "claim_id = %s AND source = %s AND post_id = ANY(%s)"
-    scope = Scope("post_stances", _COLUMNS, condition, [claim_id, source, [post.post_id for post in posts]])
+    """Replaces what `source` said of these posts. Only a second look replaces a second look at the same words."""
     with db.transaction(lock=f"account {account_id}"):
-        believe(db, scope, rows)
+        looked_again = db.rows(
+            "SELECT post_id, text_key FROM post_stances WHERE claim_id = %s AND source = %s AND account_id = %s "
+            "AND recorded_to IS NULL AND starts_with(judged_by, %s)",
+            [claim_id, source, account_id, SECOND_LOOK],
+        )
+        settled = set() if judged_by.startswith(SECOND_LOOK) else set(map(tuple, looked_again))
+        open_posts = {post.post_id: post for post in posts if (post.post_id, _text_key(post)) not in settled}
+        rows = [
+            (post_id, claim_id, source, judged_by, *found[post_id], account_id, post.posted_at, _text_key(post))
+            for post_id, post in open_posts.items()
+            if post_id in found
+        ]
+        condition = "claim_id = %s AND source = %s AND post_id = ANY(%s)"
+        believe(db, Scope("post_stances", _COLUMNS, condition, [claim_id, source, list(open_posts)]), rows)
 
 
 def _text_key(post: Post) -> str:

@@ -63,3 +63,14 @@ def published_book(db: Database, edition: str) -> Book | None:
 def published_subjects(db: Database, edition: str) -> list[str]:
     """Of this edition's earlier revisions, and of every edition before it."""
     return sorted(db.column("SELECT DISTINCT unnest(subjects) FROM revisions WHERE edition <= %s", [edition]))
+
+
+def quoted_fragments(db: Database, post_ids: Collection[str]) -> dict[str, list[str]]:
+    """By post id, each part of a sentence that a draft or a revision has quoted."""
+    select = """
+        SELECT quote ->> 'post_id', array_agg(DISTINCT quote ->> 'text')
+        FROM (SELECT book, post_ids FROM revisions UNION ALL SELECT book, post_ids FROM drafts) books,
+            jsonb_path_query(book::jsonb, '$.chapters[*].quotes[*] ? (@.fragment == true)') quote
+        WHERE post_ids && %s::text[] GROUP BY 1
+    """
+    return dict(db.rows(select, [list(post_ids)]))

@@ -56,8 +56,10 @@ def save_plan(db: Database, plan: Plan, run: Run, publish_at: datetime) -> None:
         "plan": plan.model_dump_json(),
         "expired": False,
     }
+    row |= {"embargo_until": publish_at} if run.scheduled else {}
+    row |= {"draft": run.run_id} if run.refresh else {}
     with db.transaction():
-        upsert(db, "editions", ["edition"], [row | {"embargo_until": publish_at} if run.scheduled else row])
+        upsert(db, "editions", ["edition"], [row])
         db.execute(
             "INSERT INTO runs (edition, run_id, scheduled) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
             [plan.edition, run.run_id, run.scheduled],

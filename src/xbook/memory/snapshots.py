@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import BaseModel
+
 from xbook.book.edition import Chapter
 from xbook.book.snapshot import ChapterPlan, Material, Snapshot
 from xbook.errors import NothingToPublish, XbookError
@@ -13,7 +15,7 @@ from xbook.storage.database import Database
 from xbook.storage.store import Store
 from xbook.storage.writes import upsert
 
-DraftStage = Literal["written", "edited"]
+DraftStage = Literal["extractive", "written", "edited"]
 
 _CURRENT = "FROM editions JOIN snapshots USING (edition, snapshot_id) WHERE edition = %s"
 
@@ -88,6 +90,21 @@ def load_chapter(db: Database, edition: str, number: int, stage: DraftStage) -> 
             "Clear the task synthesize, with its downstream."
         )
     return Chapter.model_validate_json(body)
+
+
+def save_round(
+    db: Database, material: Material, number: int, turn: int, draft: BaseModel, critique: BaseModel | None
+) -> None:
+    """Turn 0 is the first draft. Saving a draft with no critique keeps the critique that it already has."""
+    snapshot = material.snapshot
+    key = {"edition": snapshot.edition, "snapshot_id": snapshot.snapshot_id, "number": number, "round": turn}
+    row = key | {"draft": draft.model_dump_json(), "post_ids": list(material.posts)}
+    upsert(db, "chapter_rounds", list(key), [row | {"critique": critique.model_dump_json()} if critique else row])
+
+
+def first_draft(db: Database, snapshot: Snapshot, number: int) -> object:
+    select = "SELECT draft FROM chapter_rounds WHERE (edition, snapshot_id, number, round) = (%s, %s, %s, 0)"
+    return db.value(select, [snapshot.edition, snapshot.snapshot_id, number])
 
 
 def require_current(db: Database, edition: str, snapshot_id: str) -> None:

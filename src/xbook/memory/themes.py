@@ -1,6 +1,6 @@
 """Stored themes, and which posts are in them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -71,6 +71,18 @@ def save_themes(db: Database, edition: str, themes: Sequence[FoundTheme]) -> set
     upsert(db, "theme_days", ["edition", "theme_id"], days)
     summarise_themes(db, [*ids, *dropped])
     return {(account_id, theme_id) for _, theme_id, _, account_id, _ in changed}
+
+
+def rename_themes(db: Database, edition: str, names: Mapping[int, tuple[str, str]]) -> None:
+    """Sets the names and descriptions that themes have in one edition. The caller holds the memory lock."""
+    db.execute_many(
+        "UPDATE theme_days SET name = new.name, description = new.description, updated_at = now() "
+        "FROM (VALUES %s) new (edition, theme_id, name, description) "
+        "WHERE (theme_days.edition, theme_days.theme_id) = (new.edition, new.theme_id) "
+        "AND (theme_days.name, theme_days.description) <> (new.name, new.description)",
+        [(edition, theme_id, *named) for theme_id, named in names.items()],
+    )
+    summarise_themes(db, names)
 
 
 def summarise_themes(db: Database, theme_ids: Collection[int]) -> None:

@@ -5,6 +5,7 @@ from functools import cache
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
 from xbook.book.edition import Book
+from xbook.book.text import closed_up
 from xbook.render import markdown
 from xbook.render.front_matter import FrontMatter
 from xbook.resources import bundled
@@ -25,6 +26,7 @@ def _templates() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {
+        "closed_up": closed_up,
         "md": markdown.escaped,
         "md_label": markdown.label,
         "md_address": markdown.address,

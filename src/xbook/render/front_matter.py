@@ -93,11 +93,28 @@ class FrontMatter:
         return f"It scored {evaluation.overall:.2f} overall: {series(parts)}."
 
     @property
+    def fallback_note(self) -> str:
+        fallbacks = self.book.fallbacks
+        others = [counted(len(fallbacks) - _MOST_NAMED, "other piece")] * (len(fallbacks) > _MOST_NAMED)
+        pieces = "; ".join([*fallbacks[:_MOST_NAMED], *others])
+        return f"The extractive engine stood in for the model on {pieces}." if fallbacks else ""
+
+    @property
     def making(self) -> str:
+        book, cost = self.book, self.book.cost
+        if book.engine == "extractive":
+            return (
+                f"The extractive engine made this edition, in the {book.style} style. It used no language model, "
+                "and cost nothing to write: every quote is its speaker's own words, checked against the stored "
+                "post, and the sentences between them state only what was counted. Titles are phrases from the posts."
+            )
+        price = "" if cost.dollars is None else f", costing ${cost.dollars:.2f}"
         return (
-            f"The extractive engine made this edition, in the {self.book.style} style. It used no language model, "
-            "and cost nothing to write: every quote is its speaker's own words, checked against the stored post, "
-            "and the sentences between them state only what was counted. Titles are phrases from the posts."
+            f"The model engine made this edition with {series(sorted(set(book.models.values())))}, in the "
+            f"{book.style} style. Code pasted every quote from the stored post and checked every speaker and number. "
+            "A model checked each paraphrase against the posts that it cites, which is less sure. "
+            f"That took {counted(cost.model_calls, 'call')}, {cost.input_tokens:,} tokens in and "
+            f"{cost.output_tokens:,} out{price}."
         )
 
     def status(self, entry: Coverage) -> str:

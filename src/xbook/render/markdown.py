@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from xbook.book.edition import Source
 from xbook.book.markdown_check import NO_ADDRESS
-from xbook.book.text import Citation, Label, Quote, Spans
+from xbook.book.text import Citation, Label, Quote, Spans, closed_up
 from xbook.language.sentences import is_finished, squeezed
 
 _ANYWHERE = re.compile(r"[\\`*\[\]<|]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|~(?=.*~)|\$(?=[^\s\d].*\$)|#(?=#*$)")
@@ -43,10 +43,10 @@ def label(text: str) -> str:
 
 def spans_as_markdown(spans: Spans, sources: Mapping[str, Source]) -> str:
     parts = []
-    for span in spans:
+    for span, punctuation in closed_up(spans):
         match span:
             case Quote():
-                parts.append(f"“{escaped(span.text)}”[[{sources[span.post_id].number}]]")
+                parts.append(f"“{escaped(span.text)}”{punctuation}[[{sources[span.post_id].number}]]")
             case Citation():
                 parts.append(f"[[{sources[span.post_id].number}]]")
             case Label():

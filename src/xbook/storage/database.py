@@ -56,9 +56,8 @@ class Database:
 
     def rows(self, statement: str | sql.Composable, parameters: Parameters = None) -> list[Any]:
         """Named tuples."""
-        cursor: psycopg2.extensions.cursor
         with self.connection.cursor(cursor_factory=NamedTupleCursor) as cursor:
-            cursor.execute(statement, parameters)
+            cursor.execute(statement, parameters)  # type: ignore[no-untyped-call]
             return cursor.fetchall()
 
     def row(self, statement: str, parameters: Parameters = None) -> Any:

@@ -2,20 +2,23 @@
 
 from functools import partial
 
+from xbook.config.accounts import Account
 from xbook.embedding.text import subject_text
 from xbook.errors import XbookError
 from xbook.language.passages import QUOTABLE, best_passage
 from xbook.language.sentiment import sentiment_of
+from xbook.llm.models import Models
 from xbook.memory.accounts import observe_account
 from xbook.memory.analyses import AccountDay, recording_failure, save_account_day
-from xbook.memory.claims import observe_stances
+from xbook.memory.claims import Verdict, configured_claims, observe_stances
 from xbook.memory.plans import Plan, load_plan
 from xbook.memory.posts import ReadPost, save_posts
-from xbook.memory.stance.classifier import Classifier, Judgement
+from xbook.memory.stance.classifier import Classifier
 from xbook.memory.vectors import vectors_for
 from xbook.posts import Post
 from xbook.sources.raw import RawFile
 from xbook.stages.analyze.extractive import Feed, analyze_feed
+from xbook.stages.analyze.model import Analyzer, Findings
 from xbook.storage.artifacts import raw_key
 from xbook.storage.database import Database
 from xbook.storage.store import Store
@@ -27,7 +30,7 @@ def analyze_account(store: Store, edition: str, handle: str) -> None:
     if account is None:
         return  # A later run planned the edition without it.
     with recording_failure(store.db, edition, handle, "analyze"):
-        _analyze(store.db, plan, _raw_file(store, edition, account.handle))
+        _analyze(store, plan, account, _raw_file(store, edition, account.handle))
 
 
 def _raw_file(store: Store, edition: str, handle: str) -> RawFile:
@@ -40,29 +43,35 @@ def _raw_file(store: Store, edition: str, handle: str) -> RawFile:
         ) from None
 
 
-def _analyze(db: Database, plan: Plan, raw: RawFile) -> None:
-    feed = _read(db, plan, list(raw.posts))
+def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
+    db, posts = store.db, list(raw.posts)
+    feed, findings = _read(db, plan, posts), _ask_model(store, plan, account, posts)
+    if findings:
+        feed.sentiment.update(findings.sentiment)
     analysis = analyze_feed(feed, plan.config.schedule.timezone)
-    judged = {claim_id: _judge(db, plan, classifier, raw.posts) for claim_id, classifier in plan.classifiers.items()}
+    analysis = analysis.model_copy(update={"reading": findings.reading if findings else None})
+    taught = {claim_id: _judge(db, plan, classifier, posts) for claim_id, classifier in plan.classifiers.items()}
     account_id = observe_account(db, raw.profile, plan.window.start) if raw.profile else None
     with db.transaction(lock=f"account {account_id}"):
         if account_id:
-            reads = (
-                ReadPost(post, feed.sentiment.get(post.post_id), post.post_id in feed.passages) for post in raw.posts
-            )
+            reads = (ReadPost(post, feed.sentiment.get(post.post_id), post.post_id in feed.passages) for post in posts)
             save_posts(db, account_id, reads)
-            for claim_id, judgements in judged.items():
-                observe_stances(
-                    db,
-                    claim_id=claim_id,
-                    source="examples",
-                    judged_by="examples",
-                    account_id=account_id,
-                    posts=raw.posts,
-                    found={post_id: (found.stance, found.confidence) for post_id, found in judgements.items()},
-                )
-        day = AccountDay(account_id, raw.status, [post.post_id for post in raw.posts], analysis)
+            observe = partial(observe_stances, db, account_id=account_id)
+            for claim_id, found in taught.items():
+                observe(claim_id=claim_id, source="examples", judged_by="examples", posts=posts, found=found)
+            for claim_id, found in findings.verdicts.items() if findings else ():
+                read = [post for post in posts if post.post_id in found]
+                model = plan.config.model.roles.analyzer or plan.config.model.name or ""
+                observe(claim_id=claim_id, source="model", judged_by=model, posts=read, found=found)
+        day = AccountDay(account_id, raw.status, [post.post_id for post in posts], analysis)
         save_account_day(db, plan.edition, raw.handle, day)
+
+
+def _ask_model(store: Store, plan: Plan, account: Account, posts: list[Post]) -> Findings | None:
+    if not plan.config.model.name:
+        return None
+    models = Models(store, plan.config, plan.edition)
+    return Analyzer(models, account, posts, configured_claims(plan.config.claims)).analyze()
 
 
 def _read(db: Database, plan: Plan, posts: list[Post]) -> Feed:
@@ -77,7 +86,7 @@ def _read(db: Database, plan: Plan, posts: list[Post]) -> Feed:
     )
 
 
-def _judge(db: Database, plan: Plan, classifier_id: str, posts: tuple[Post, ...]) -> dict[str, Judgement]:
+def _judge(db: Database, plan: Plan, classifier_id: str, posts: list[Post]) -> dict[str, Verdict]:
     """Only an account's own words can carry its stance."""
     own = [post for post in posts if post.text]
     if not own:
@@ -85,4 +94,4 @@ def _judge(db: Database, plan: Plan, classifier_id: str, posts: tuple[Post, ...]
     weights = db.value("SELECT weights FROM classifiers WHERE classifier_id = %s", [classifier_id])
     embed = partial(vectors_for, db, plan.config.embedding.model)
     found = Classifier.from_bytes(bytes(weights)).judge([post.text for post in own], embed)
-    return {post.post_id: judgement for post, judgement in zip(own, found, strict=True) if judgement}
+    return {post.post_id: (seen.stance, seen.confidence) for post, seen in zip(own, found, strict=True) if seen}

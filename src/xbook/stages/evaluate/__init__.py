@@ -1,20 +1,24 @@
 """Assembles the book, scores it, and says whether a person must see it."""
 
 from xbook.book.checks import check_blocks
-from xbook.book.edition import Book, Evaluation
+from xbook.book.edition import Book, Cost, Evaluation
 from xbook.book.snapshot import Material
 from xbook.config.settings import Config
 from xbook.embedding.embedder import Vectors
 from xbook.embedding.text import subject_text
+from xbook.llm.ledger import usage_of
+from xbook.llm.models import Models
+from xbook.llm.request import Unanswered
 from xbook.memory.drafts import published_book, save_draft, standing
 from xbook.memory.plans import load_plan
 from xbook.memory.snapshots import current_snapshot, edition_lock, load_chapter, material_for, require_current
 from xbook.memory.vectors import vectors_for
 from xbook.render.files import write_book
 from xbook.stages.evaluate.assembly import assemble
+from xbook.stages.evaluate.model import judged
 from xbook.stages.evaluate.revising import as_revision
-from xbook.stages.evaluate.rubric import WEIGHTS, score_book
-from xbook.stages.evaluate.triggers import Subject, content_reasons, score_reasons, subjects_of
+from xbook.stages.evaluate.rubric import WEIGHTS, Score, score_book
+from xbook.stages.evaluate.triggers import Subject, content_reasons, model_reasons, score_reasons, subjects_of
 from xbook.storage.artifacts import draft_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
@@ -26,8 +30,14 @@ def evaluate_edition(store: Store, edition: str) -> None:
     snapshot, snapshot_id, known_at = current_snapshot(db, edition)
     material = material_for(db, snapshot)
     book = assemble(material, [load_chapter(db, edition, plan.number, "edited") for plan in snapshot.outline.chapters])
+    measured = score_book(book, material, cited_vectors(db, book, material))
+    if snapshot.models:
+        book, measured = _with_judge(Models(store, config, edition, draft=snapshot.draft), book, measured)
+        calls, input_tokens, output_tokens, dollars = usage_of(db, edition)
+        cost = Cost(model_calls=calls, input_tokens=input_tokens, output_tokens=output_tokens, dollars=dollars)
+        book = book.model_copy(update={"cost": cost})
     subjects = subjects_of(book, material, config)
-    evaluation = evaluate_book(book, material, cited_vectors(db, book, material), config, subjects)
+    evaluation = _evaluation(book, material, measured, config, subjects)
     with db.transaction(lock=edition_lock(edition)):
         require_current(db, edition, snapshot_id)
         book = as_revision(book, published_book(db, edition)).model_copy(update={"evaluation": evaluation})
@@ -38,15 +48,21 @@ def evaluate_edition(store: Store, edition: str) -> None:
             write_book(store.artifacts, draft_folder(edition), book)
 
 
-def evaluate_book(
-    book: Book, material: Material, vectors: dict[str, Vectors], config: Config, subjects: list[Subject]
+def _with_judge(models: Models, book: Book, measured: dict[str, Score]) -> tuple[Book, dict[str, Score]]:
+    try:
+        return book, judged(models, book, measured) if book.chapters else measured
+    except Unanswered as failure:
+        return book.model_copy(update={"fallbacks": (*book.fallbacks, f"the scores ({failure.reason})")}), measured
+
+
+def _evaluation(
+    book: Book, material: Material, measured: dict[str, Score], config: Config, subjects: list[Subject]
 ) -> Evaluation:
-    findings = check_blocks(book.blocks, material)
-    measured = score_book(book, material, vectors, findings)
     scores = {name: round(score.value, 3) for name, score in measured.items()}
     overall = round(sum(WEIGHTS[name] * value for name, value in scores.items()), 3)
     reasons = [
-        *(f"A check failed: {fault}." for fault in findings.faults),
+        *(f"A check failed: {fault}." for fault in check_blocks(book.blocks, material).faults),
+        *model_reasons(book),
         *score_reasons(overall, scores, config.quality_thresholds),
         *content_reasons(subjects, material),
     ]

@@ -30,7 +30,12 @@ def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
     book = Book(
         edition=snapshot.edition,
         title=f"{settings.title}, {long_date(date.fromisoformat(snapshot.edition))}",
-        engine="extractive",
+        engine="model" if snapshot.models else "extractive",
+        models=snapshot.models,
+        fallbacks=(
+            *(f"{entry.piece} ({entry.reason})" for entry in snapshot.fallbacks),
+            *(f"chapter {chapter.number} ({chapter.fallback})" for chapter in chapters if chapter.fallback),
+        ),
         style=settings.style,
         window=snapshot.window,
         timezone=snapshot.timezone,
@@ -104,7 +109,9 @@ def _reversal(debate: Debate, reversal: Reversal, material: Material) -> Iterato
 def _short_items(material: Material) -> Iterator[Block]:
     snapshot = material.snapshot
     told = {claim_id for chapter in snapshot.outline.chapters for claim_id in chapter.claim_ids}
-    items = [positions_on(debate, material) for debate in snapshot.debates if debate.claim_id not in told]
+    # A claim that a model found and everyone agrees on is no news; one that the reader follows is.
+    untold = [debate for debate in snapshot.debates if debate.claim_id not in told]
+    items = [positions_on(debate, material) for debate in untold if debate.is_disputed or debate.is_followed]
     for passage in snapshot.outline.short_items:
         post = material.posts[passage.post_id]
         items.append(compose("{who}: {quote}", who=Mention(handle=post.handle), quote=quote_of(passage, post)))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from xbook.book.edition import Book
 from xbook.book.snapshot import Material
-from xbook.book.text import quotes_in
 from xbook.book.wording import series
 from xbook.config.settings import Config, QualityThresholds, SensitiveTopic
 from xbook.language.phrases import stem
@@ -33,7 +32,7 @@ def subjects_of(book: Book, material: Material, config: Config) -> list[Subject]
         for debate in snapshot.debates
         if debate.is_disputed
     ]
-    topics = [subject for topic in config.review.sensitive_topics for subject in _raised(topic, book)]
+    topics = [subject for topic in config.review.sensitive_topics for subject in _raised(topic, book, material)]
     return accounts + disputes + topics
 
 
@@ -46,11 +45,16 @@ def content_reasons(subjects: list[Subject], material: Material) -> Iterator[str
     yield from (subject.description for subject in fresh if not subject.key.startswith("account:"))
     for debate in material.snapshot.debates:
         for reversal in debate.reversals:
-            if reversal.taught:
+            if not reversal.is_confirmed:
                 yield (
                     f"It reports a change of mind by @{reversal.handle} on “{debate.text}”, "
-                    f"found from examples alone (post {reversal.after.post_id})."
+                    f"which no model or reviewer has confirmed (post {reversal.after.post_id})."
                 )
+
+
+def model_reasons(book: Book) -> Iterator[str]:
+    yield from (f"The extractive engine stood in for the model on {piece}." for piece in book.fallbacks)
+    yield from (f"In chapter {chapter.number}, {chapter.doubt}." for chapter in book.chapters if chapter.doubt)
 
 
 def score_reasons(overall: float, scores: Mapping[str, float], thresholds: QualityThresholds) -> Iterator[str]:
@@ -62,12 +66,12 @@ def score_reasons(overall: float, scores: Mapping[str, float], thresholds: Quali
         yield f"Source accuracy, {accuracy:.3f}, is under min_source_accuracy ({thresholds.min_source_accuracy})."
 
 
-def _raised(topic: SensitiveTopic, book: Book) -> list[Subject]:
+def _raised(topic: SensitiveTopic, book: Book, material: Material) -> list[Subject]:
     phrases = [_stems(phrase) for phrase in (topic.name, *topic.keywords)]
-    for quote in quotes_in(book.blocks):
-        stems = _stems(quote.text)
+    for source in book.sources:
+        stems = _stems(material.posts[source.post_id].text)
         if any(phrase in stems for phrase in phrases):
-            description = f"Controversial: post {quote.post_id} touches the sensitive topic {topic.name}."
+            description = f"Controversial: post {source.post_id} touches the sensitive topic {topic.name}."
             return [Subject(f"topic:{topic.name.lower()}", description)]
     return []
 

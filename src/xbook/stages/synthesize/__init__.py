@@ -1,18 +1,28 @@
 """All that crosses accounts or days: it adds the day to memory, and stores the snapshot and outline."""
 
-from collections import Counter, defaultdict
+import logging
 
-from xbook.book.snapshot import Snapshot, Story
-from xbook.memory import recall
-from xbook.memory.drafts import published_subjects
+from xbook.book.snapshot import Fallback, Snapshot
+from xbook.errors import XbookError
+from xbook.llm.models import Models
+from xbook.llm.request import Role
+from xbook.memory.claims import configured_claims
 from xbook.memory.facts import MEMORY_LOCK
 from xbook.memory.plans import load_plan
+from xbook.memory.search import catch_up
 from xbook.memory.snapshots import make_current, save_snapshot, snapshot_under
-from xbook.memory.themes import themes_of
+from xbook.stages.synthesize.claims import find_claims
 from xbook.stages.synthesize.day import Day, fingerprint, load_day, no_posts
-from xbook.stages.synthesize.extractive import make_outline
-from xbook.stages.synthesize.remember import remember
+from xbook.stages.synthesize.model import plan_narrative
+from xbook.stages.synthesize.remember import derive_positions, remember
+from xbook.stages.synthesize.research import voice_of
+from xbook.stages.synthesize.second_look import look_again
+from xbook.stages.synthesize.snapshot import posts_by_theme, take_snapshot
 from xbook.storage.store import Store
+
+_ROLES: tuple[Role, ...] = ("analyzer", "synthesizer", "writer", "editor", "judge")
+
+log = logging.getLogger(__name__)
 
 
 def synthesize_edition(store: Store, edition: str, *, refresh: bool = False) -> list[int]:
@@ -20,82 +30,76 @@ def synthesize_edition(store: Store, edition: str, *, refresh: bool = False) -> 
     db = store.db
     day = load_day(db, load_plan(db, edition))
     remember(day)
+    _index(store, day)
     if not day.posts:
         make_current(store, edition, None)
         raise no_posts(day)
     key = _fingerprint(day)
+    stored = None if refresh else snapshot_under(db, edition, key)
+    if stored and any(piece.may_pass for piece in stored.fallbacks):
+        stored, refresh = None, True
+    snapshot = stored or (_with_model(store, day) if day.plan.config.model.name else None)
     with db.transaction(lock=MEMORY_LOCK):
-        snapshot = None if refresh else snapshot_under(db, edition, key)
-        if snapshot is None:
-            snapshot = _snapshot(day)
-            save_snapshot(db, snapshot, key)
+        derive_positions(day)
+        # Of two runs at once, the second takes the snapshot of the first.
+        snapshot = (None if refresh else snapshot_under(db, edition, key)) or snapshot or take_snapshot(day)
+        save_snapshot(db, snapshot, key)
         make_current(store, edition, key)
     return [chapter.number for chapter in snapshot.outline.chapters]
 
 
+def observe_with_model(store: Store, edition: str, draft: str = "") -> list[Fallback]:
+    """The memory's part alone: claims, stances and intervals, with no snapshot."""
+    day = load_day(store.db, load_plan(store.db, edition))
+    remember(day)
+    fallbacks = _observe(day, Models(store, day.plan.config, edition, draft=draft))
+    with store.db.transaction(lock=MEMORY_LOCK):
+        derive_positions(day)
+    return fallbacks
+
+
+def _observe(day: Day, models: Models) -> list[Fallback]:
+    readings = (account.analysis.reading for account in day.accounts.values())
+    analyses = [reading.fallback for reading in readings if reading and reading.fallback]
+    return [*analyses, *find_claims(day, models, posts_by_theme(day)), *look_again(day, models)]
+
+
+def _with_model(store: Store, day: Day) -> Snapshot:
+    """No lock is held while a model is asked."""
+    config, edition = day.plan.config, day.plan.edition
+    draft = day.db.value("SELECT draft FROM editions WHERE edition = %s", [edition])
+    models, voice = Models(store, config, edition, draft=draft), voice_of(config.model)
+    fallbacks = _observe(day, models)
+    with day.db.transaction(lock=MEMORY_LOCK):
+        snapshot = take_snapshot(day)
+    names = {role: models.name_for(role) for role in _ROLES}
+    update = {"models": names, "voice": voice, "draft": draft, "fallbacks": tuple(fallbacks)}
+    return plan_narrative(store, day, models, snapshot.model_copy(update=update))
+
+
+def _index(store: Store, day: Day) -> None:
+    try:
+        catch_up(store, day.plan.config)
+    except XbookError as error:
+        log.warning("The search index is behind, and will catch up later. %s", error)
+
+
 def _fingerprint(day: Day) -> str:
-    """Of the window's posts and stances, and the settings that shape the content."""
+    """Of the window's posts, their corrections and taught stances, and the settings that shape the content."""
     config = day.plan.config
     stances = day.db.rows(
         "SELECT post_id, claim_id, source, stance, confidence FROM post_stances "
-        "WHERE post_id = ANY(%s) AND recorded_to IS NULL ORDER BY 1, 2, 3",
+        "WHERE post_id = ANY(%s) AND recorded_to IS NULL AND source <> 'model' ORDER BY 1, 2, 3",
         [list(day.posts)],
     )
-    settings = [*day.plan.accounts, config.book_settings, *day.coverage({})]
+    records = [*day.posts.values(), *day.plan.accounts, config.book_settings, *day.coverage({})]
+    if config.model.name:
+        records += [config.model.roles, voice_of(config.model)]
+        records += [account.analysis.reading for account in day.accounts.values() if account.analysis.reading]
     return fingerprint(
-        [record.model_dump_json() for record in (*day.posts.values(), *settings)],
-        [(claim.id, claim.text) for claim in config.claims],
+        [record.model_dump_json() for record in records],
+        configured_claims(config.claims),
         config.schedule.timezone,
+        config.model.name,
         stances,
     )
-
-
-def _snapshot(day: Day) -> Snapshot:
-    db, plan, present = day.db, day.plan, day.present
-    theme_ids, themes = themes_of(db, plan.edition), defaultdict[int, list[str]](list)
-    for post_id in day.vectors:
-        if post_id in theme_ids:
-            themes[theme_ids[post_id]].append(post_id)
-    debates = recall.debates(db, present, day.posts)
-    outline = make_outline(day, themes, debates)
-    names = dict(db.rows("SELECT theme_id, name FROM theme_days WHERE edition = %s", [plan.edition]))
-    for chapter in outline.chapters:
-        names[chapter.theme_id] = chapter.title.partition(": ")[0]
-    authors = {
-        theme_id: [day.account_ids[day.posts[post_id].handle] for post_id in themes[theme_id]]
-        for theme_id in [*(chapter.theme_id for chapter in outline.chapters), *outline.story_weights]
-    }
-    stories = [
-        Story(
-            theme_id=theme_id,
-            name=names[theme_id],
-            posts=len(authors[theme_id]),
-            accounts=len(set(authors[theme_id])),
-            history=history,
-        )
-        for theme_id, history in recall.story_histories(db, present, authors).items()
-    ]
-    return Snapshot(
-        edition=plan.edition,
-        window=plan.window,
-        timezone=plan.config.schedule.timezone,
-        settings=plan.config.book_settings,
-        embedding_model=day.model,
-        coverage=tuple(day.coverage(_main_topics(day, theme_ids, names))),
-        account_ids=day.account_ids,
-        stories=tuple(stories),
-        gone_quiet=tuple(recall.gone_quiet(db, present, themes)),
-        debates=tuple(debates),
-        published_subjects=tuple(published_subjects(db, plan.edition)),
-        outline=outline,
-    )
-
-
-def _main_topics(day: Day, theme_ids: dict[str, int], names: dict[int, str]) -> dict[str, str]:
-    """For each account, the theme that it posted in most, if that was three times or more."""
-    return {
-        handle: names[theme_id]
-        for handle, account in day.accounts.items()
-        for theme_id, posts in Counter(filter(None, map(theme_ids.get, account.post_ids))).most_common(1)
-        if posts > 2
-    }

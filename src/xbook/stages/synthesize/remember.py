@@ -1,4 +1,4 @@
-"""Adds a day to memory: threads, themes and intervals, in one commit under one lock."""
+"""Adds a day to memory: threads, themes and intervals, under the memory lock."""
 
 from xbook.book.wording import series
 from xbook.embedding.text import subject_text
@@ -24,7 +24,11 @@ def remember(day: Day) -> None:
         facts.derive_profiles(db, account_ids)
         facts.derive_followed(db, account_ids)
         facts.derive_account_themes(db, changed)
-        facts.derive_stances(db, facts.claims_observed_in(db, day.posts))
+
+
+def derive_positions(day: Day) -> None:
+    """Apart from the rest, so that a change of mind gets its second look before any query can see it."""
+    facts.derive_stances(day.db, facts.claims_observed_in(day.db, day.posts))
 
 
 def _themes(day: Day) -> list[FoundTheme]:

@@ -1,4 +1,4 @@
-"""Checks one chapter's quotes, speakers and numbers against the store, mends it, and leaves notes."""
+"""Checks a chapter against the store, and mends it. The chapters of both engines end here."""
 
 from collections.abc import Sequence
 
@@ -8,19 +8,8 @@ from xbook.book.figures import true_text
 from xbook.book.snapshot import ChapterPlan, Material
 from xbook.book.text import Block, BlockQuote, Bullets, Figure, Heading, Paragraph, Spans, plain
 from xbook.book.wording import capitalised, counted
-from xbook.memory.snapshots import current_snapshot, load_chapter, material_for, save_chapter
-from xbook.storage.store import Store
 
 _LENGTH_TOLERANCE = 0.3
-
-
-def edit_chapter(store: Store, edition: str, number: int) -> None:
-    snapshot, snapshot_id, _ = current_snapshot(store.db, edition)
-    # An older run may name a chapter that the current outline does not have.
-    if plan := snapshot.chapter(number):
-        draft = load_chapter(store.db, edition, number, "written")
-        chapter = revise(draft, plan, material_for(store.db, snapshot, plan))
-        save_chapter(store.db, edition, snapshot_id, "edited", chapter)
 
 
 def revise(draft: Chapter, plan: ChapterPlan, material: Material) -> Chapter:
@@ -28,9 +17,9 @@ def revise(draft: Chapter, plan: ChapterPlan, material: Material) -> Chapter:
     editor = _Editor(material)
     chapter = draft.model_copy(update={"blocks": editor.blocks(draft.blocks), "summary": editor.line(draft.summary)})
     checked = check_blocks(draft.content, material).checked
-    notes = [f"Checked {checked} quotes, citations and figures against the store.", *editor.notes]
-    if len({quote.speaker for quote in chapter.quotes}) < 2:
-        notes.append("The chapter quotes fewer than two voices.")
+    notes = [*draft.editor_notes, f"Checked {checked} quotes, citations and figures against the store.", *editor.notes]
+    if len({material.posts[post_id].handle for post_id in chapter.sources}) < 2:
+        notes.append("The chapter cites fewer than two voices.")
     if abs(chapter.word_count - plan.word_target) > _LENGTH_TOLERANCE * plan.word_target:
         notes.append(f"It has {counted(chapter.word_count, 'word')}, against a target of {plan.word_target}.")
     return chapter.model_copy(update={"editor_notes": tuple(notes)})

@@ -1,0 +1,1 @@
+"""The work of models that more than one stage or tool asks for."""

@@ -1,0 +1,86 @@
+"""A chapter as a model writes it, and the part of that which code can stand behind."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from pydantic import BaseModel
+
+from xbook.book.prose import Sources, Unsupported, label_fault, read_sentence
+from xbook.book.text import Block, Citation, Heading, Paragraph, Quote, Spans, joined
+from xbook.language.sentences import squeezed
+
+_HEADING_WORDS = 10
+_REPEATED_QUOTE_WORDS = 4
+
+
+class DraftParagraph(BaseModel):
+    heading: str | None
+    sentences: list[str]
+
+
+class Draft(BaseModel):
+    paragraphs: list[DraftParagraph]
+    summary: str
+
+
+@dataclass(frozen=True)
+class Sentence:
+    number: int
+    paragraph: int | None
+    """None for the summary."""
+    text: str
+    spans: Spans
+    fault: str | None
+
+    @property
+    def post_ids(self) -> list[str]:
+        return [span.post_id for span in self.spans if isinstance(span, Quote | Citation)]
+
+
+class ReadDraft:
+    def __init__(self, draft: Draft, sources: Sources) -> None:
+        self.draft, self._sources = draft, sources
+        self._said: set[str] = set()
+        written: list[tuple[int | None, str]] = [
+            (index, text) for index, paragraph in enumerate(draft.paragraphs) for text in paragraph.sentences
+        ]
+        written.append((None, draft.summary))
+        self.sentences = [self._read(number, *entry) for number, entry in enumerate(written, start=1)]
+
+    @property
+    def sound(self) -> list[Sentence]:
+        return [sentence for sentence in self.sentences if not sentence.fault]
+
+    @property
+    def faults(self) -> dict[int, str]:
+        return {sentence.number: sentence.fault for sentence in self.sentences if sentence.fault}
+
+    def summary(self, cut: Collection[int] = ()) -> Spans:
+        last = self.sentences[-1]
+        return () if last.number in cut else last.spans
+
+    def blocks(self, cut: Collection[int] = ()) -> Iterator[Block]:
+        """Without the sentences that have a fault, or whose numbers are in `cut`."""
+        kept = (sentence for sentence in self.sound if sentence.number not in cut)
+        for index, sentences in groupby(kept, key=lambda sentence: sentence.paragraph):
+            if index is not None:
+                heading = squeezed(self.draft.paragraphs[index].heading or "")
+                if heading and not label_fault(heading, self._sources.posts, _HEADING_WORDS):
+                    yield Heading(text=heading)
+                yield Paragraph(spans=joined(sentence.spans for sentence in sentences))
+
+    def _read(self, number: int, paragraph: int | None, text: str) -> Sentence:
+        try:
+            spans = read_sentence(text, self._sources)
+            self._refuse_repeats(text, spans)
+        except Unsupported as fault:
+            return Sentence(number, paragraph, text, (), str(fault))
+        return Sentence(number, paragraph, text, spans, None)
+
+    def _refuse_repeats(self, text: str, spans: Spans) -> None:
+        quotes = (span.text for span in spans if isinstance(span, Quote))
+        said = {squeezed(text), *(quote for quote in quotes if len(quote.split()) >= _REPEATED_QUOTE_WORDS)}
+        if said & self._said:
+            raise Unsupported("It repeats an earlier sentence or quote.")
+        self._said |= said

@@ -1,0 +1,191 @@
+"""Turns a model's sentence into spans, or says why it cannot stand.
+
+The model only points. A quote is replaced by the stored words, a handle by the stored handle, and a number by
+the figure or the cited post that backs it.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from xbook.book.figures import figure
+from xbook.book.numerals import NUMERAL, value_of, values_in
+from xbook.book.snapshot import Material
+from xbook.book.text import Citation, Figure, Mention, Quote, Span, Spans, Words
+from xbook.language import cues
+from xbook.language.sentences import LINK, squeezed, word_count
+from xbook.posts import HANDLE_PATTERN, Post, handle_key
+
+_CITATION = r"\s*\[(?P<ids>[^\[\]]*\d[^\[\]]*)\]"
+_QUOTATION = (
+    r"[“„](?P<curly>(?:[^“”]|“[^“”]*”)+)[”“]|\"(?P<straight>[^\"]+)\"|«(?P<angle>[^»]+)»|「(?P<corner>[^」]+)」"
+    r"|(?<!\w)[‘'](?P<single>\w(?:[^‘’']|(?<=\w)[’'](?=\w))+)[’'](?!\w)"
+)
+_PART = re.compile(rf"{_CITATION}|{_QUOTATION}|(?<!\w)@(?P<handle>{HANDLE_PATTERN})")
+_FORBIDDEN = re.compile(rf"[“”\"„«»「」@\[\]<>]|{LINK.pattern}|\bwww\.")
+_NEGATION_BEFORE = re.compile(r"(?:\b(?:not|no|never|hardly)|n['’]t)\s+$", re.I)
+_ALIKE = {"'": "['’‘\"“”]", "-": "[-‐‑–—]"}
+_BORROWED_FROM_WORDS = 6
+_LONGEST_SENTENCE = 1200
+
+
+class Unsupported(Exception):
+    """Its message tells the writer what to mend."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What one piece of prose may draw on."""
+
+    material: Material
+    aliases: Mapping[str, str]
+    """Post ids, by the short id that the model was shown."""
+    figures: Sequence[Figure] = ()
+    accounts: Sequence[str] = ()
+    """The handles that may be named with no citation, such as those that joined a story."""
+
+    @property
+    def posts(self) -> list[Post]:
+        return [self.material.posts[post_id] for post_id in self.aliases.values()]
+
+
+def read_sentence(sentence: str, sources: Sources) -> Spans:
+    """Raises Unsupported."""
+    if len(sentence) > _LONGEST_SENTENCE:
+        raise Unsupported("It is far too long for one sentence.")
+    return _Sentence(squeezed(sentence), sources).spans()
+
+
+def label_fault(text: str, posts: Iterable[Post], most_words: int) -> str | None:
+    """A title, a heading or a claim has no citation, so it holds no quote, handle or number of its own."""
+    if not re.search(r"\w", text) or word_count(text) > most_words or len(text) > 15 * most_words:
+        return f"must have from 1 to {most_words} words"
+    if _FORBIDDEN.search(text) or re.search(_QUOTATION, text):
+        return "must hold no quotation marks, @handles, brackets or links"
+    backed = values_in(" ".join(f"{post.text} {post.context}" for post in posts))
+    unbacked = [numeral for numeral in NUMERAL.findall(text) if value_of(numeral) not in backed]
+    return f"holds {unbacked[0]}, a number that is not in the posts" if unbacked else None
+
+
+class _Sentence:
+    def __init__(self, text: str, sources: Sources) -> None:
+        self._text, self._sources = text, sources
+        self._parts = list(_PART.finditer(text))
+        self._cited = [post for part in self._parts if part["ids"] for post in self._posts(part["ids"])]
+        self._spans: list[Span] = []
+        self._named: list[str] = []
+
+    def spans(self) -> Spans:
+        position = 0
+        for part in self._parts:
+            self._add_words(self._text[position : part.start()])
+            position = part.end()
+            if part["ids"]:
+                self._add_citations(self._posts(part["ids"]))
+            elif part["handle"]:
+                self._add_mention(part["handle"])
+            else:
+                self._add_quote(part[part.lastgroup or 0])
+        self._add_words(self._text[position:])
+        if not any(isinstance(span, Words) and re.search(r"\w", span.text) for span in self._spans):
+            raise Unsupported("It says nothing of its own. Write a whole sentence.")
+        return tuple(self._spans)
+
+    def _posts(self, ids: str) -> list[Post]:
+        aliases = re.split(r"[\s,;]+", ids.strip())
+        if unknown := [alias for alias in aliases if alias not in self._sources.aliases]:
+            raise Unsupported(f"It cites {unknown[0]}, which is not among the posts given.")
+        return [self._sources.material.posts[self._sources.aliases[alias]] for alias in aliases]
+
+    def _add_citations(self, posts: list[Post]) -> None:
+        for post in posts:
+            if self._named and handle_key(post.handle) not in self._named:
+                raise Unsupported(f"It cites a post by @{post.handle} without naming that account before the citation.")
+            if not any(isinstance(span, Quote | Citation) and span.post_id == post.post_id for span in self._spans):
+                self._spans.append(Citation(post_id=post.post_id))
+
+    def _add_mention(self, handle: str) -> None:
+        known = [name for post in self._cited for name in _handles_in(post)]
+        known += self._sources.accounts if not self._cited else []
+        stored = next((name for name in known if handle_key(name) == handle_key(handle)), None)
+        if stored is None:
+            raise Unsupported(f"It names @{handle}, who neither wrote nor appears in a post that it cites.")
+        self._named.append(handle_key(stored))
+        self._spans.append(Mention(handle=stored))
+
+    def _add_quote(self, quoted: str) -> None:
+        words = quoted.strip().strip("…")
+        # Closing punctuation may be the writer's own.
+        for wanted in (words, words.rstrip(".,;:")):
+            for post in self._cited:
+                if match := _find(wanted, post.text):
+                    self._refuse_unfair(post, match)
+                    self._spans.append(Quote(post_id=post.post_id, speaker=post.handle, text=match[0], fragment=True))
+                    return self._add_words(words[len(wanted) :])
+        if any(_find(words.rstrip(".,;:"), post.context) for post in self._cited):
+            raise Unsupported(f"“{words}” are not the account's own words: it reposted or quoted them. Paraphrase.")
+        raise Unsupported(f"“{words}” is not, word for word and unbroken, in a post that the sentence cites.")
+
+    def _refuse_unfair(self, post: Post, match: re.Match[str]) -> None:
+        if self._named[-1:] != [handle_key(post.handle)]:
+            raise Unsupported(f"“{match[0]}” is by @{post.handle}, who must be the last @handle before the quote.")
+        if _NEGATION_BEFORE.search(post.text[max(0, match.start() - 12) : match.start()]):
+            raise Unsupported(f"“{match[0]}” leaves out the negation just before it. Quote that too.")
+        for inner in cues.QUOTATION.finditer(post.text):
+            is_inside = inner.start() < match.start() and match.end() <= inner.end()
+            if is_inside and word_count(inner[0]) >= _BORROWED_FROM_WORDS:
+                raise Unsupported(f"In the post, “{match[0]}” is a quotation of someone else. Paraphrase it.")
+
+    def _add_words(self, text: str) -> None:
+        if stray := _FORBIDDEN.search(text):
+            raise Unsupported(f"It holds a stray {stray[0]}. Use no links or markup, and close every quotation.")
+        position = 0
+        while numeral := NUMERAL.search(text, position):
+            start, backed = self._backing(text, numeral, position)
+            self._spans += [Words(text=text[position:start])] if start > position else []
+            self._spans.append(backed)
+            position = start + len(backed.text)
+        if text[position:]:
+            self._spans.append(Words(text=text[position:]))
+
+    def _backing(self, text: str, numeral: re.Match[str], earliest: int) -> tuple[int, Figure]:
+        """Where the figure starts in `text`, and the figure."""
+        material, value = self._sources.material, value_of(numeral[0])
+        for known in sorted([*self._sources.figures, *self._times()], key=lambda known: -len(known.text)):
+            for match in re.finditer(rf"(?<!\w){re.escape(known.text)}(?!\w)", text, re.I):
+                if earliest <= match.start() <= numeral.start() < match.end():
+                    return match.start(), known.model_copy(update={"text": match[0]})
+        # A name such as COVID-19 may come from any of the posts.
+        is_name = numeral[0][0].isalpha() and any(map(str.isdigit, numeral[0]))
+        for post in self._sources.posts if is_name else self._cited:
+            if value in values_in(f"{post.text} {post.context}"):
+                return numeral.start(), figure(material, "said", post.post_id, numeral[0])
+        if value == str(len({post.handle for post in self._cited})):
+            return numeral.start(), figure(material, "authors", numeral[0], *(post.post_id for post in self._cited))
+        for known in self._sources.figures:
+            # In another language, the unit after a figure is not ours to match.
+            if material.snapshot.voice.language and value in values_in(known.text):
+                return numeral.start(), figure(material, "number_in", numeral[0], known.name, *known.about)
+        raise Unsupported(f"It holds {numeral[0]}, which is in no post that it cites, and is not a figure as given.")
+
+    def _times(self) -> list[Figure]:
+        material = self._sources.material
+        times = [figure(material, name, post.post_id) for post in self._cited for name in ("date", "time")]
+        return [*times, figure(material, "year")]
+
+
+def _handles_in(post: Post) -> list[str]:
+    others = [post.parent, post.embedded, post.embedded.quoted if post.embedded else None]
+    mentioned = re.findall(rf"@({HANDLE_PATTERN})", f"{post.text} {post.context}")
+    return [post.handle, *(other.handle for other in others if other and other.handle), *mentioned]
+
+
+def _find(words: str, text: str) -> re.Match[str] | None:
+    """Whole words, whatever their case, spacing and kind of apostrophe or dash."""
+    if not re.search(r"\w", words):
+        return None
+    folded = re.sub(_ALIKE["-"], "-", re.sub(_ALIKE["'"], "'", words))
+    pattern = r"[\s\u2066-\u2069]+".join(
+        "".join(_ALIKE.get(character) or re.escape(character) for character in word) for word in folded.split()
+    )
+    return re.search(rf"(?<![\w])(?<!\w['’]){pattern}(?!\w|['’]t\b)", text, re.I)
