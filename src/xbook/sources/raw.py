@@ -4,6 +4,7 @@ from typing import Literal
 
 from xbook.config.calendar import Window
 from xbook.posts import Post, Profile, Record, Status
+from xbook.storage.artifacts import Artifacts, raw_key
 
 
 class RawFile(Record):
@@ -11,7 +12,25 @@ class RawFile(Record):
     edition: str
     window: Window
     handle: str
+    source: Literal["files", "x", "bluesky"] = "files"
+    """Where the posts were read. An export of X's posts counts as files."""
     status: Status
     profile: Profile | None
     """None for an account that was not found."""
     posts: tuple[Post, ...]
+
+    @property
+    def is_complete(self) -> bool:
+        return self.status in ("ok", "quiet")
+
+
+def write_raw(artifacts: Artifacts, raw: RawFile) -> None:
+    artifacts.write(raw_key(raw.handle, raw.edition), raw.model_dump_json(indent=1).encode())
+
+
+def read_raw(artifacts: Artifacts, handle: str, edition: str) -> RawFile | None:
+    """None where it is missing or damaged."""
+    try:
+        return RawFile.model_validate_json(artifacts.read(raw_key(handle, edition)) or b"")
+    except ValueError:
+        return None

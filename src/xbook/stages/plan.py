@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from datetime import date
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -17,10 +18,16 @@ from xbook.memory.stance.classifier import METHOD_VERSION, shortfall, teach
 from xbook.memory.stance.examples import read_examples
 from xbook.memory.vectors import stored_model, vectors_for
 from xbook.posts import MAX_ACCOUNTS
+from xbook.sources.fetching.circuit import lift_stops
+from xbook.sources.fetching.requirements import require_accounts, require_closing, require_token, uses_x
+from xbook.sources.fetching.staleness import warn_of_stale_files
 from xbook.sources.scans import FileScan, refuse_faults
 from xbook.storage.database import Database
 from xbook.storage.migrations import require_current_schema
 from xbook.storage.store import Store
+
+# A run can start before its window closes, as when scrape_time was just changed. Its scrape tasks then wait.
+_LONGEST_WAIT_FOR_A_WINDOW = timedelta(hours=6)
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +38,11 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     if not run.refresh:
         refuse_expired(db, name)
     window = first_window(db, name) or window_of(edition, config.schedule)
-    accounts = _accounts(db, name, window, config)
+    if config.source.files:
+        accounts = _accounts_in_files(db, name, window, config)
+    else:
+        lift_stops(db)
+        accounts = _accounts_on_networks(store, name, window, config, run)
     _require_same_embedding(db, config.embedding.model)
     taught = {claim_id_of(claim): _classifier_for(db, claim, config.embedding.model) for claim in config.claims}
     classifiers = {claim_id: classifier_id for claim_id, classifier_id in taught.items() if classifier_id}
@@ -42,19 +53,35 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     return plan
 
 
-def _accounts(db: Database, edition: str, window: Window, config: Config) -> tuple[Account, ...]:
-    overview = FileScan(db, edition, window, config).overview()
+def _accounts_in_files(db: Database, edition: str, window: Window, config: Config) -> tuple[Account, ...]:
+    scan = FileScan(db, edition, window, config)
+    overview = scan.overview()
     refuse_faults(overview.faults)
-    if config.target_accounts:
-        return config.target_accounts
-    if not overview.handles:
+    if not (config.target_accounts or overview.handles):
         raise InputError("The files hold no posts. Check --posts or source.files.")
-    if len(overview.handles) > MAX_ACCOUNTS:
+    if not config.target_accounts and len(overview.handles) > MAX_ACCOUNTS:
         raise InputError(
             f"The files hold {len(overview.handles):,} accounts, over the limit of {MAX_ACCOUNTS:,}. "
             "List the ones to follow in target_accounts."
         )
-    return tuple(Account(handle=handle) for handle in overview.handles)
+    accounts = config.target_accounts or tuple(Account(handle=handle) for handle in overview.handles)
+    # A broken row is for its account's scrape task to report.
+    with suppress(InputError):
+        if not any(scan.account(account.handle).posts for account in accounts):
+            warn_of_stale_files(config, window)
+    return accounts
+
+
+def _accounts_on_networks(store: Store, edition: str, window: Window, config: Config, run: Run) -> tuple[Account, ...]:
+    require_accounts(config)
+    if uses_x(config):
+        require_token(store.endpoint("x"))
+    require_closing(edition, window, by=datetime.now(UTC) + _LONGEST_WAIT_FOR_A_WINDOW)
+    if not config.source.x.list:
+        return config.target_accounts
+    from xbook.sources.x_api.lists import with_list_members
+
+    return with_list_members(store, config, edition, run.run_id)
 
 
 def _require_same_embedding(db: Database, model: str) -> None:

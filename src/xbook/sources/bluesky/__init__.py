@@ -1,0 +1,1 @@
+"""Bluesky's public API, which needs no key."""
