@@ -74,9 +74,7 @@ class InlineRuns:
 
     def _tell(self, state: TaskState, message: str, bad_input: bool = False) -> None:
         task_id, label = self._task_id, self._label
-        self._report(
-            TaskEvent(task_id=task_id, label=label, state=state, message=message, bad_input=bad_input)
-        )
+        self._report(TaskEvent(task_id=task_id, label=label, state=state, message=message, bad_input=bad_input))
 
 
 class _Forwarder(logging.Handler):

@@ -24,9 +24,7 @@ def build_only_current_task_api() -> None:
     every_version, every_route = versions.bundle, router.routes
     try:
         versions.bundle = VersionBundle(HeadVersion(), Version(every_version.versions[0].value))
-        router.routes = [
-            route for route in every_route if "_CADWYN_DELETED_ROUTE" not in getattr(route, "tags", ())
-        ]
+        router.routes = [route for route in every_route if "_CADWYN_DELETED_ROUTE" not in getattr(route, "tags", ())]
         _ = in_process_api_server().transport
     except Exception:  # This leans on internals, and a release that moves them should cost only time.
         log.warning("Building every version of the task API", exc_info=True)

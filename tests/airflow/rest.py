@@ -43,10 +43,7 @@ class DailyDag:
     def states(self, run):
         """By task id, followed by the label of a mapped task."""
         instances = self.call("GET", f"/dagRuns/{run}/taskInstances?limit=100")["task_instances"]
-        return {
-            f"{each['task_id']} {each['rendered_map_index'] or ''}".strip(): each["state"]
-            for each in instances
-        }
+        return {f"{each['task_id']} {each['rendered_map_index'] or ''}".strip(): each["state"] for each in instances}
 
     def state(self, run):
         return self.call("GET", f"/dagRuns/{run}")["state"]

@@ -76,9 +76,7 @@ def test_one_failed_account_is_reported_and_the_book_is_made(run):
     assert "deliver" in happened
 
 
-@pytest.mark.parametrize(
-    "calls", [["plan"], ["scrape ada", "analyze bo"], ["write 2"], ["edit 1"]], ids=" and ".join
-)
+@pytest.mark.parametrize("calls", [["plan"], ["scrape ada", "analyze bo"], ["write 2"], ["edit 1"]], ids=" and ".join)
 def test_other_failures_publish_nothing(run, calls):
     result, happened = run(chapters=[1, 2], faults=dict.fromkeys(calls, "XbookError"))
     assert not result.succeeded

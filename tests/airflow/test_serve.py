@@ -54,9 +54,7 @@ def processes_of(server):
 def server(scripted):
     now = datetime.now(UTC)
     scrape, publish = now - timedelta(minutes=1), now + timedelta(hours=1)
-    scripted.config.write_text(
-        f'schedule: {{scrape_time: "{scrape:%H:%M}", publish_time: "{publish:%H:%M}"}}'
-    )
+    scripted.config.write_text(f'schedule: {{scrape_time: "{scrape:%H:%M}", publish_time: "{publish:%H:%M}"}}')
     with served(scripted) as server:
         yield server
 
@@ -101,7 +99,8 @@ def test_a_chapter_added_by_a_rerun_is_not_edited_before_it_is_written(server, s
     scripted.expect(handles=["ada"], chapters=[1, 2], faults={"write 2": "XbookError"})
     server.dag.clear("2026-03-01", "synthesize")
     assert server.dag.settle("2026-03-01") == "failed"
-    assert server.dag.states("2026-03-01")["chapter.edit 2"] == "upstream_failed"
+    added_edit = server.dag.call("GET", "/dagRuns/2026-03-01/taskInstances/chapter.edit/1")
+    assert added_edit["state"] == "upstream_failed"
 
 
 @needs_scheduler

@@ -20,9 +20,7 @@ def home_in(env: Mapping[str, str]) -> Path:
 def airflow_environment(env: Mapping[str, str], folder: Path, **settings: str) -> dict[str, str]:
     """Ours plus `env`, for an Airflow that lives in `folder`. Settings are named `section__key`."""
     inherited = {
-        name: value
-        for name, value in {**os.environ, **env}.items()
-        if not name.lstrip("_").startswith("AIRFLOW")
+        name: value for name, value in {**os.environ, **env}.items() if not name.lstrip("_").startswith("AIRFLOW")
     }
     if not inherited.get("XBOOK_CONFIG") and (default_config := config_path()):
         inherited["XBOOK_CONFIG"] = str(default_config)
