@@ -18,6 +18,7 @@ CREATE TABLE editions (
     expired boolean NOT NULL DEFAULT false,  -- retention has removed its text
     updated_at timestamptz NOT NULL DEFAULT now()
 );
+CREATE INDEX ON editions (window_end);
 
 CREATE TABLE runs (
     edition text REFERENCES editions,
@@ -238,7 +239,7 @@ CREATE TABLE profiles (
         account_id WITH =, tstzrange(valid_from, valid_to) WITH &&, tstzrange(recorded_from, recorded_to) WITH &&
     )
 );
-CREATE INDEX ON profiles (account_id) WHERE recorded_to IS NULL;
+CREATE INDEX ON profiles (account_id, valid_to) WHERE recorded_to IS NULL;
 
 CREATE TABLE followed (
     LIKE interval_row INCLUDING ALL,
@@ -247,7 +248,7 @@ CREATE TABLE followed (
         account_id WITH =, tstzrange(valid_from, valid_to) WITH &&, tstzrange(recorded_from, recorded_to) WITH &&
     )
 );
-CREATE INDEX ON followed (account_id) WHERE recorded_to IS NULL;
+CREATE INDEX ON followed (account_id, valid_from) WHERE recorded_to IS NULL;
 
 CREATE TABLE account_themes (
     LIKE interval_row INCLUDING ALL,
@@ -307,6 +308,15 @@ CREATE TABLE snapshots (
     updated_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (edition, fingerprint)
 );
+
+-- A snapshot's time becomes its book's known_at, so it must follow all that the snapshot read. now() would be
+-- the start of the transaction: before the wait for the lock, and before the stances derived under it.
+CREATE FUNCTION stamp_with_clock() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.updated_at := clock_timestamp();
+    RETURN NEW;
+END $$;
+CREATE TRIGGER known_at BEFORE INSERT OR UPDATE ON snapshots FOR EACH ROW EXECUTE FUNCTION stamp_with_clock();
 
 CREATE TABLE chapter_drafts (
     edition text REFERENCES editions,

@@ -1,6 +1,8 @@
 -- The as-of functions, and the analysts' role.
 -- Each function is one SELECT on the views of schema xbook. Postgres therefore inlines it, so that a caller's
 -- filter reaches the indexes, and it needs no privilege beyond the caller's own.
+-- `(SELECT as_of)` hides the time from the planner. Superseded rows are open-ended, so its statistics say that
+-- half of history holds at any time, and it would pass over the index.
 
 CREATE FUNCTION xbook.theme_named(words text) RETURNS bigint LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -17,10 +19,10 @@ RETURNS TABLE (
 ) LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT named.handle, day_start,
-        EXISTS (
-            SELECT FROM xbook.followed read
-            WHERE read.account_id = named.account_id AND valid_from <= day_start AND valid_to >= day_end
-        ),
+        coalesce((
+            SELECT valid_to >= day_end FROM xbook.followed read
+            WHERE read.account_id = named.account_id AND valid_from <= day_start ORDER BY valid_from DESC LIMIT 1
+        ), false),
         post_id, posted_at, kind, text, sentiment,
         (SELECT jsonb_object_agg(claim_id, stance) FROM xbook.post_stances taken WHERE taken.post_id = post.post_id),
         engagement, url
@@ -55,11 +57,13 @@ BEGIN ATOMIC
         coalesce(earlier.posted_at, CASE WHEN last_evidence_at <= as_of THEN last_evidence_at ELSE valid_from END),
         coalesce(earlier.post_id, CASE WHEN last_evidence_at <= as_of THEN last_evidence_post_id ELSE evidence_post_id END),
         (
-            SELECT max(least(read.valid_to, as_of)) FROM xbook.followed read
-            WHERE read.account_id = held.account_id AND read.valid_from <= as_of
+            SELECT least(valid_to, as_of) FROM xbook.followed read
+            WHERE read.account_id = held.account_id AND valid_from <= as_of ORDER BY valid_from DESC LIMIT 1
         ),
         account_id
-    FROM xbook.stances held JOIN xbook.claims USING (claim_id)
+    -- OFFSET 0 keeps the filters below from tempting the planner into an index that spans all of history.
+    FROM (SELECT * FROM xbook.stances WHERE tstzrange(valid_from, valid_to) @> (SELECT as_of) OFFSET 0) held
+    JOIN xbook.claims USING (claim_id)
     LEFT JOIN LATERAL (
         -- Where the view was stated again after as_of, its latest evidence until then.
         SELECT post_id, posted_at FROM xbook.post_stances taken
@@ -67,8 +71,7 @@ BEGIN ATOMIC
             AND (taken.account_id, taken.claim_id, taken.stance) = (held.account_id, held.claim_id, held.stance)
         ORDER BY posted_at DESC, length(post_id) DESC, post_id DESC LIMIT 1
     ) earlier ON true
-    WHERE tstzrange(valid_from, valid_to) @> as_of
-        AND (account IS NULL OR lower(handle) = lower(ltrim(account, '@')))
+    WHERE (account IS NULL OR lower(handle) = lower(ltrim(account, '@')))
         AND (claim IS NULL OR claim_id = (SELECT aliases.claim_id FROM xbook.claim_aliases aliases WHERE alias_id = claim));
 END;
 COMMENT ON FUNCTION xbook.stances_as_of IS 'The stances that held at a time: all, or those of one account or claim.';
@@ -83,7 +86,7 @@ BEGIN ATOMIC
         SELECT handle, stance, claim_id, text, valid_from, evidence_post_id, account_id
         FROM xbook.stances JOIN xbook.claims USING (claim_id)
         WHERE theme_id = (SELECT theme_id FROM xbook.theme_aliases WHERE alias_id = theme)
-            AND tstzrange(valid_from, valid_to) @> as_of
+            AND tstzrange(valid_from, valid_to) @> (SELECT as_of)
     )
     SELECT a.handle, a.stance, b.handle, b.stance, claim_id, a.text, greatest(a.valid_from, b.valid_from),
         a.evidence_post_id, b.evidence_post_id
@@ -117,7 +120,7 @@ BEGIN ATOMIC
     SELECT subject, predicate, object, properties, valid_from, subject_type, object_type, fact_id
     FROM xbook.facts_history
     -- The first test follows from the second. It lets edges that never end use their index on time.
-    WHERE valid_from <= as_of AND tstzrange(valid_from, valid_to) @> as_of
+    WHERE valid_from <= as_of AND tstzrange(valid_from, valid_to) @> (SELECT as_of)
         AND tstzrange(recorded_from, recorded_to) @> known_at;
 END;
 COMMENT ON FUNCTION xbook.facts_as_of IS 'Every edge that held at as_of, as we believed at known_at.';

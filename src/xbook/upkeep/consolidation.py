@@ -12,7 +12,7 @@ from xbook.storage.database import Database
 from xbook.storage.store import Store
 from xbook.storage.writes import upsert
 from xbook.upkeep.duplicate_claims import find_duplicate_claims
-from xbook.upkeep.merging import merge_claims, merge_themes
+from xbook.upkeep.merging import merge_claims, merge_themes, restore_configured_claims
 from xbook.upkeep.newest import newest_edition
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,8 @@ _LAST_DONE = "consolidated_edition"
 
 def consolidate(store: Store, config: Config) -> None:
     db = store.db
+    with db.transaction(lock=MEMORY_LOCK):
+        restore_configured_claims(db)
     newest = newest_edition(db)
     if newest is None or not _is_due(db, config, newest):
         log.info("Consolidation is not due.")

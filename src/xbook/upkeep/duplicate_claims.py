@@ -13,7 +13,8 @@ from xbook.storage.database import Database, query
 
 _MIN_SHARED_POSTS = 3
 _MIN_SHARE_OF_POSTS = 0.8
-_MIN_COSINE = 0.85
+# With MiniLM, "should be regulated" is at 0.98 from "need to be regulated", and at 0.85 from "should be banned".
+_MIN_COSINE = 0.95
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|(?<!\w)-(?=\d)|[^\w\s.,;:!?'\"“”()-]")
 _SPELLED_OUT = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not", "ought to": "should"}

@@ -44,6 +44,14 @@ def merge_claims(db: Database, survivors: Mapping[str, str]) -> None:
     facts.derive_stances(db, list(survivors))
 
 
+def restore_configured_claims(db: Database) -> None:
+    """A merged claim that has since been put in the config gets its observations back."""
+    select = "SELECT claim_id, merged_into FROM claims WHERE origin = 'config' AND merged_into IS NOT NULL"
+    survivors = dict(db.rows(select))
+    db.execute("UPDATE claims SET merged_into = NULL, updated_at = now() WHERE claim_id = ANY(%s)", [list(survivors)])
+    facts.derive_stances(db, [*survivors, *survivors.values()])
+
+
 def _redirect(db: Database, table: str, key: str, merges: list[tuple[Any, Any]]) -> None:
     """Ids that led to a duplicate move on too, so that every id resolves in one step."""
     db.execute_many(

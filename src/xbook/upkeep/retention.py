@@ -10,6 +10,7 @@ from xbook.book.wording import counted
 from xbook.config.settings import Config
 from xbook.memory.facts import MEMORY_LOCK
 from xbook.memory.snapshots import edition_lock
+from xbook.sources.fetching import checkpoints
 from xbook.storage.artifacts import draft_folder, raw_key
 from xbook.storage.database import Database, query
 from xbook.storage.store import Store
@@ -17,7 +18,7 @@ from xbook.upkeep.newest import newest_edition
 
 log = logging.getLogger(__name__)
 
-_WORKING_TABLES = ("file_scans", "chapter_drafts", "drafts", "snapshots")
+_WORKING_TABLES = ("file_scans", "chapter_rounds", "chapter_drafts", "drafts", "snapshots")
 
 
 def apply_retention(store: Store, config: Config) -> None:
@@ -57,6 +58,7 @@ def _expire(store: Store, edition: str, raw_files: list[str]) -> None:
         )
         for table in _WORKING_TABLES:
             db.execute(f"DELETE FROM {table} WHERE edition = %s", [edition])
+        checkpoints.expire(db, [edition])
         llm.expire(store, [edition])
         for key in (draft_folder(edition), *raw_files):
             store.artifacts.delete(key)
