@@ -1,6 +1,6 @@
 """xbook posts."""
 
-import json
+import sys
 from pathlib import Path
 
 import click
@@ -8,7 +8,8 @@ import click
 from xbook.cli.output import say
 from xbook.cli.services import config_option
 from xbook.config.loading import load_config
-from xbook.sources.files import list_files, read_files
+from xbook.sources.files import list_files
+from xbook.sources.files.reading import sorted_lines
 from xbook.sources.scans import refuse_faults
 
 
@@ -17,13 +18,12 @@ from xbook.sources.scans import refuse_faults
 @config_option
 def posts(paths: tuple[Path, ...], config_file: Path | None) -> None:
     """Print the posts in files or folders as JSON Lines, oldest first."""
-    load_config(config_file)
-    reading = read_files(list_files(paths))
-    refuse_faults([fault.message for fault in reading.faults])
-    for post in reading.posts:
-        row = post.model_dump(mode="json", exclude={"embedded": {"quoted"}, "parent": {"quoted"}})
-        if post.embedded and post.embedded.quoted:
-            row["embedded"]["quoted"] = post.embedded.quoted.model_dump(exclude={"quoted"})
-        print(json.dumps(row, ensure_ascii=False))
-    if not reading.posts:
+    source, line = load_config(config_file).source, None
+    with sorted_lines(list_files(paths), source) as (faults, lines):
+        refuse_faults([fault.message for fault in faults])
+        write = sys.stdout.buffer.write
+        for line in lines:
+            write(line + b"\n")
+    sys.stdout.buffer.flush()
+    if line is None:
         say("Warning: the files hold no posts.")

@@ -32,13 +32,13 @@ def load_identity() -> Identity:
 
 
 def load_config(named: Path | None = None, posts: Sequence[Path] = ()) -> Config:
-    """The whole config, with absolute paths. `posts`, else XBOOK_POSTS, replaces its source, and XBOOK_MODEL its model."""
+    """The whole config, with absolute paths. `posts` or XBOOK_POSTS replaces its files, and XBOOK_MODEL its model."""
     path = config_path(named)
     config = _validated(Config, path)
     folder = path.parent if path else Path.cwd()
 
     def beside(relative: str) -> str:
-        return str(folder / Path(relative).expanduser())
+        return str(folder / os.path.expanduser(relative))  # noqa: PTH111 (Path's raises for an unknown user)
 
     posts = posts or [Path(entry) for entry in os.environ.get("XBOOK_POSTS", "").split(os.pathsep) if entry]
     files = [str(entry.absolute()) for entry in posts] or [beside(entry) for entry in config.source.files]
@@ -69,16 +69,13 @@ def _describe(problem: ErrorDetails) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     match problem["type"]:
         case "extra_forbidden":
-            known = _keys_at(location[:-1])
-            close = difflib.get_close_matches(str(location[-1]), known, n=1)
-            fix = f"Did you mean {close[0]}?" if close else f"Remove it, or use one of: {', '.join(known)}."
-            return f"{key} is not a known key. {fix}"
+            return f"{key[:120]} is not a known key. {_fix_for_unknown(str(location[-1]), _keys_at(location[:-1]))}"
         case "missing":
             return f"{key} is missing. Add it."
         case "too_long":
             return f"{key} is over the limit of {problem['ctx']['max_length']:,}. Shorten it."
         case "model_type":
-            return f"{key or 'the file'} must hold keys, such as `{_keys_at(location)[0]}: …`."
+            return f"{key or 'the file'} must hold keys, such as `{_keys_at(location)[0]}: …`, with a space after the colon."
         case "tuple_type":
             return f"{key} must be a list. Start each entry with `- `."
         case "value_error":
@@ -86,8 +83,26 @@ def _describe(problem: ErrorDetails) -> str:
     return f"{key} is {str(problem['input'])[:60]!r}. {problem['msg'].replace('Input', 'It', 1)}."
 
 
+def _fix_for_unknown(key: str, known: list[str]) -> str:
+    if close := difflib.get_close_matches(key[:60], known, n=1):
+        return f"Did you mean {close[0]}?"
+    if homes := [name for name in Config.model_fields if key in _keys_at([name])]:
+        return f"It belongs under {homes[0]}: move or indent it."
+    if key in Config.model_fields:
+        return "It is a section of its own: remove its indentation."
+    return f"Remove it, or use one of: {', '.join(known)}."
+
+
 def _keys_at(location: Sequence[int | str]) -> list[str]:
-    section: Any = Config
+    section: type[BaseModel] | None = Config
     for part in location:
-        section = get_args(section)[0] if isinstance(part, int) else section.model_fields[part].annotation
-    return list(section.model_fields) if issubclass(section, BaseModel) else []
+        if section and part in section.model_fields:
+            section = _section_in(section.model_fields[str(part)].annotation)
+    return list(section.model_fields) if section else []
+
+
+def _section_in(annotation: Any) -> type[BaseModel] | None:
+    """Looks through lists, unions and annotations."""
+    if arguments := get_args(annotation):
+        return next(filter(None, map(_section_in, arguments)), None)
+    return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None

@@ -8,7 +8,10 @@ from xbook.config.calendar import DAY, newest_closed_edition, window_of
 from xbook.config.settings import Config
 from xbook.errors import InputError
 from xbook.posts import handle_key
-from xbook.sources.files import entries, list_files
+from xbook.sources.files import list_files
+from xbook.sources.files.authors import Authors, Name
+from xbook.sources.files.drafts import Setting
+from xbook.sources.files.recognition import drafts_in
 from xbook.sources.rows import Fault
 from xbook.sources.scans import refuse_faults
 
@@ -16,16 +19,23 @@ from xbook.sources.scans import refuse_faults
 def newest_full_window(config: Config) -> date:
     """The newest window with posts that lies wholly within the files. Failing that, their fullest."""
     followed = {handle_key(account.handle) for account in config.target_accounts}
-    posts: Counter[date] = Counter()
+    setting, authors = Setting(config.source), Authors(followed, limited=True)
+    by_author: Counter[tuple[Name, date]] = Counter()
     faults, earliest, latest = [], None, None
-    for entry in entries(list_files(map(Path, config.source.files))):
-        if isinstance(entry, Fault):
-            faults.append(entry.message)
+    for draft in (draft for file in list_files(map(Path, config.source.files)) for draft in drafts_in(file, setting)):
+        if isinstance(draft, Fault):
+            faults.append(draft.message)
             continue
-        moment = entry.post.posted_at
+        authors.see(draft)
+        moment = draft.posted_at
         earliest, latest = min(moment, earliest or moment), max(moment, latest or moment)
-        if not followed or handle_key(entry.post.handle) in followed:
-            posts[newest_closed_edition(moment, config.schedule) + DAY] += 1
+        # A row with an id may be a followed account's under another handle.
+        if not followed or draft.network_id or handle_key(draft.handle) in followed:
+            by_author[(draft.handle, draft.network_id), newest_closed_edition(moment, config.schedule) + DAY] += 1
+    renamed, posts = authors.renamed(), Counter[date]()
+    for (name, day), count in by_author.items():
+        if not followed or handle_key(renamed.get(name, name[0])) in followed:
+            posts[day] += count
     if not (posts and earliest and latest):
         refuse_faults(faults)
         whose = " by the target_accounts" if earliest else ""

@@ -9,7 +9,7 @@ from xbook.sources.rows import Row, unescaped
 STATUS_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/(\w+|i/web)/status(?:es)?/(\d+)\S*", re.I)
 
 _MEDIA_PAGE = re.compile(r"/status/\d+/(?:photo|video)/\d")
-_SHORT_LINK = re.compile(r"https?://t\.co/[A-Za-z0-9]+")
+SHORT_LINK = re.compile(r"https?://t\.co/[A-Za-z0-9]+")
 _CUT_LINK = re.compile(r"(?<!\S)(?:h|ht|htt|https?(?::\S{0,40})?)…$")
 
 
@@ -66,7 +66,7 @@ def _spans(text: str, links: Collection[Link]) -> list[tuple[int, Link]]:
         return []
     # Some exports count offsets in other units, so a short link is also found by its spelling.
     by_spelling = {link.short: link for link in links}
-    found = {match.start(): by_spelling[match[0]] for match in _SHORT_LINK.finditer(text) if match[0] in by_spelling}
+    found = {match.start(): by_spelling[match[0]] for match in SHORT_LINK.finditer(text) if match[0] in by_spelling}
     found |= {link.start: link for link in links if link.start is not None and text.startswith(link.short, link.start)}
     spans, position = [], 0
     for start in sorted(found):

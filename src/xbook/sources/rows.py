@@ -15,6 +15,7 @@ Row = dict[str, Any]
 
 # html.unescape alone would also rewrite "&copy=1" in a link.
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
+_FLOAT = re.compile(r"\d\.\d+[eE]\+?\d+")
 _LEADING_MENTION = re.compile(r"@(\w{1,30})", re.ASCII)
 _REPOST = re.compile(r"RT @(\w{1,30})(?::\s*|\s+|$)", re.ASCII)
 
@@ -84,19 +85,18 @@ def text_in(row: Row, key: str) -> str:
 
 
 def unescaped(text: str) -> str:
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
 def id_in(row: Row, key: str) -> str | None:
     value = row.get(key)
-    if isinstance(value, bool) or not isinstance(value, str | int | None):
-        raise ValueError(f"its {key} {value} has lost digits or is no id. Export ids as text")
+    if isinstance(value, bool) or not isinstance(value, str | int | None) or _FLOAT.fullmatch(str(value)):
+        raise ValueError(f"its {key} {str(value)[:40]} has lost digits or is no id. Export ids as text")
     return None if value is None else str(value).strip() or None
 
 
-def post_id_in(row: Row, key: str, handle: str, posted_at: datetime, text: str) -> str:
-    if post_id := id_in(row, key):
-        return post_id
+def content_id(handle: str, posted_at: datetime, text: str) -> str:
+    """For a post whose file gives it no id."""
     content = f"{handle.lower()}\n{posted_at.isoformat()}\n{text}"
     return hashlib.sha256(content.encode(errors="replace")).hexdigest()[:24]
 
@@ -114,8 +114,8 @@ def time_in(row: Row, key: str) -> datetime:
     return moment
 
 
-def engagement_in(row: Row, *, reposts: str) -> Engagement | None:
-    counts = {"likes": row.get("likes"), "reposts": row.get(reposts), "replies": row.get("replies")}
+def engagement_in(row: Row, likes: str, reposts: str, replies: str) -> Engagement | None:
+    counts = {"likes": row.get(likes), "reposts": row.get(reposts), "replies": row.get(replies)}
     known = {name: count for name, count in counts.items() if count not in (None, "")}
     return Engagement.model_validate(known) if known else None
 
@@ -126,13 +126,13 @@ def split_repost(text: str) -> tuple[str, str] | None:
     return (match[1], text[match.end() :]) if match else None
 
 
-def addressee(text: str) -> Embedded | None:
+def mentioned_first(text: str) -> Row | None:
     """In a file with no reply fields, a leading mention is the only sign of a reply."""
     match = _LEADING_MENTION.match(text)
-    return Embedded(handle=match[1]) if match else None
+    return {"handle": match[1]} if match else None
 
 
-def kind_of(quoted: Embedded | None, parent: Embedded | None) -> Kind:
-    if quoted:
+def kind_of(quoted: Embedded | Row | None, parent: Embedded | Row | None) -> Kind:
+    if quoted is not None:
         return "quote"
-    return "reply" if parent else "post"
+    return "post" if parent is None else "reply"

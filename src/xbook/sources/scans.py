@@ -46,9 +46,10 @@ class FileScan:
         if not config.source.files:
             raise InputError("No posts to read. Name files or folders with --posts, or in source.files.")
         self._db, self._edition, self._window = db, edition, window
+        self._source = config.source
         self._files = list_files(map(Path, config.source.files))
         self._handles = {handle_key(account.handle) for account in config.target_accounts}
-        self._signature = signature(self._files, sorted(self._handles))
+        self._signature = signature(self._files, sorted(self._handles), window, config.source)
 
     def overview(self) -> Overview:
         return Overview.model_validate_json(self._part(_EVERYONE) or "")
@@ -63,7 +64,7 @@ class FileScan:
         select = "SELECT {} FROM file_scans WHERE edition = %s AND handle_key = %s"
         with self._db.transaction(lock=f"scan {self._edition}"):
             if self._db.value(select.format("signature"), [self._edition, _EVERYONE]) != self._signature:
-                self._store(read_files(self._files, self._window, self._handles))
+                self._store(read_files(self._files, self._window, self._handles, self._source))
             body: str | None = self._db.value(select.format("body"), [self._edition, key])
         return body
 
@@ -72,7 +73,7 @@ class FileScan:
         for post in reading.posts:
             posts[handle_key(post.handle)].append(post)
         faults: dict[str | None, list[str]] = defaultdict(list)
-        handles = {key: profile.handle for key, profile in reading.profiles.items()}
+        handles = dict(reading.handles)
         known = self._handles | set(handles)
         for fault in reading.faults:
             owner = owner_of(fault, known)

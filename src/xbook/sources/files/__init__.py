@@ -1,0 +1,9 @@
+"""Posts from files and folders. docs/input.md shows what is read.
+
+`formats` turns bytes into rows, and `forms` turns rows into posts.
+"""
+
+from xbook.sources.files.listing import list_files, signature
+from xbook.sources.files.reading import Reading, entries, read_files, refuse_oversized
+
+__all__ = ["Reading", "entries", "list_files", "read_files", "refuse_oversized", "signature"]

@@ -1,0 +1,184 @@
+"""Streams a JSON array, JSON Lines, or one object too large to hold."""
+
+import json
+import pickle
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO, Any, TextIO
+
+from xbook.errors import InputError
+from xbook.sources.files.formats.text import TextDocument
+
+MAX_NESTING = 100
+MAX_VALUE_CHARACTERS = 2**23
+
+SCRIPT_START = re.compile(r"\s*(?:window\.YTD|Grailbird\.data)\.(\w+)(?:\.part\d+)?\s*=")
+"""An account archive's files are scripts that assign one JSON value."""
+
+_CHUNK_CHARACTERS = 2**18
+# A number, escape or keyword this near the buffer's end may go on in the next chunk.
+_MARGIN = 16
+_NEXT_TOKEN = re.compile(r"[^\s,;\ufeff]")
+
+
+class LongList:
+    """A list within a large object. It waits on disk, since the keys that explain it may come after it."""
+
+    def __init__(self, file: IO[bytes], items: Iterator[object]) -> None:
+        self._file, self._start, self._length = file, file.tell(), 0
+        for item in items:
+            pickle.dump(item, file)
+            self._length += 1
+
+    def __iter__(self) -> Iterator[Any]:
+        self._file.seek(self._start)
+        for _ in range(self._length):
+            yield pickle.load(self._file)
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def json_values(text: TextDocument) -> Iterator[object]:
+    """Each top-level value, or each item where that is an array. Decimals stay text, to keep every digit."""
+    with text.open() as file:
+        try:
+            yield from _Stream(str(text), file).values()
+        except _TooLarge:
+            raise InputError(
+                f"{text} holds one JSON value over the limit of {MAX_VALUE_CHARACTERS:,} characters "
+                "(100,000 for one post). Shorten it, or save one post or page to a line."
+            ) from None
+
+
+def _nesting(value: object) -> int:
+    depth, level = 0, [value] if isinstance(value, dict | list) else []
+    while level:
+        depth += 1
+        level = [
+            child
+            for item in level
+            for child in (item.values() if isinstance(item, dict) else item)
+            if type(child) is dict or type(child) is list
+        ]
+    return depth
+
+
+class _Stream:
+    def __init__(self, name: str, file: TextIO) -> None:
+        self._name, self._file = name, file
+        self._buffer, self._position = "", 0
+        self._lines_dropped = self._characters_dropped = 0
+        self._decode = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None).raw_decode
+
+    def values(self) -> Iterator[object]:
+        self._read_more()
+        if script := SCRIPT_START.match(self._buffer):
+            self._position = script.end()
+        depth = 0
+        while token := self._next_token():
+            if token == ("]" if depth else "["):
+                depth = 1 - depth
+                self._position += 1
+                continue
+            try:
+                yield self._value(depth)
+            except _TooLarge:
+                if token != "{":
+                    raise
+                with ExitStack() as stack:
+                    yield self._large_object(depth + 1, stack.enter_context(tempfile.TemporaryFile()))
+        if depth:
+            raise self._cut_short()
+
+    def _large_object(self, depth: int, spool: IO[bytes]) -> dict[str, object]:
+        members: dict[str, object] = {}
+        held = 0
+        self._position += 1
+        while self._token_within() != "}":
+            start, key = self._offset, self._value(depth)
+            if not isinstance(key, str) or self._token_within() != ":":
+                raise self._not_json("Expecting a key and a colon", self._position)
+            self._position += 1
+            if self._token_within() == "[" and key != "errors":
+                held += self._offset - start + 100
+                members[key] = LongList(spool, self._items(depth + 1))
+            else:
+                members[key] = self._value(depth)
+                held += self._offset - start
+            if held > MAX_VALUE_CHARACTERS:
+                raise _TooLarge
+        self._position += 1
+        return members
+
+    def _items(self, depth: int) -> Iterator[object]:
+        self._position += 1
+        while self._token_within() != "]":
+            yield self._value(depth)
+        self._position += 1
+
+    @property
+    def _offset(self) -> int:
+        return self._characters_dropped + self._position
+
+    def _token_within(self) -> str:
+        if token := self._next_token():
+            return token
+        raise self._cut_short()
+
+    def _next_token(self) -> str:
+        while not (token := _NEXT_TOKEN.search(self._buffer, self._position)):
+            self._position = len(self._buffer)
+            if not self._read_more():
+                return ""
+        self._position = token.start()
+        return token[0]
+
+    def _value(self, depth: int) -> object:
+        while True:
+            buffer, start = self._buffer, self._position
+            try:
+                value, end = self._decode(buffer, start)
+            except RecursionError:
+                raise self._too_deep() from None
+            except json.JSONDecodeError as error:
+                may_go_on = error.pos > len(buffer) - _MARGIN or error.msg.startswith("Unterminated")
+                if may_go_on and self._read_more():
+                    continue
+                raise self._not_json(error.msg, error.pos) from None
+            except ValueError:
+                raise self._not_json("A number is too long", start) from None
+            if end > len(buffer) - _MARGIN and self._read_more():
+                continue
+            # Few rows hold enough brackets to be too deep, and counting is far quicker than walking.
+            room = MAX_NESTING - depth
+            if buffer.count("{", start, end) + buffer.count("[", start, end) > room and _nesting(value) > room:
+                raise self._too_deep()
+            self._position = end
+            return value
+
+    def _read_more(self) -> bool:
+        pending = len(self._buffer) - self._position
+        if pending >= MAX_VALUE_CHARACTERS:
+            raise _TooLarge
+        if chunk := self._file.read(max(_CHUNK_CHARACTERS, min(pending, MAX_VALUE_CHARACTERS - pending))):
+            self._lines_dropped += self._buffer.count("\n", 0, self._position)
+            self._characters_dropped += self._position
+            self._buffer, self._position = self._buffer[self._position :] + chunk, 0
+        return bool(chunk)
+
+    def _not_json(self, cause: str, position: int) -> InputError:
+        line = self._lines_dropped + self._buffer.count("\n", 0, position) + 1
+        return InputError(
+            f"{self._name}, line {line}: not valid JSON ({cause}, at {self._buffer[position : position + 20]!r}). "
+            "Mend that line, or export the file again."
+        )
+
+    def _too_deep(self) -> InputError:
+        return InputError(f"{self._name} is nested past the limit of {MAX_NESTING} levels. Flatten it.")
+
+    def _cut_short(self) -> InputError:
+        return InputError(f"{self._name} ends before its closing bracket. Export or copy it again.")

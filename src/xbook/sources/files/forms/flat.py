@@ -1,0 +1,119 @@
+"""A row of named cells, from a table or from JSON."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+from xbook.posts import Profile
+from xbook.sources import rows
+from xbook.sources.files.drafts import Draft, FileProblem, Setting, handle_from, no_author
+from xbook.sources.files.forms import twarc_csv
+from xbook.sources.files.forms.cells import is_blank
+from xbook.sources.files.forms.clock import Clock
+from xbook.sources.files.forms.columns import Layout
+from xbook.sources.files.forms.flat_post import build_entry
+from xbook.sources.files.forms.ids import RoundedId, id_from, is_long, is_made_up, may_be_rounded
+from xbook.sources.links import STATUS_LINK
+from xbook.sources.rows import Row
+
+_ID_FIELDS = ("post_id", "user_id", "reply_to_id", "reply_to_user_id", "quoted_id", "reposted_id")
+
+
+class FlatRows:
+    """The rows of one file or sheet. `again` goes through them anew, for what one row cannot settle."""
+
+    def __init__(
+        self, name: str, setting: Setting, author: Profile | None, again: Callable[[], Iterable[tuple[Row, Layout]]]
+    ) -> None:
+        self._name, self._setting, self._author, self._again = name, setting, author, again
+        self.clock = Clock(name, setting, self._all_times)
+
+    def draft(self, row: Row, layout: Layout, place: str) -> Draft:
+        cells = {field: row.get(column) for field, column in layout.items()}
+        post_id = self._post_id(cells, layout)
+        posted_at = self.clock.read(_time_cell(cells), layout["posted_at"], post_id, place)
+        handle = cells.get("handle")
+        handle = handle_from(handle) if handle and handle != " " else self._unnamed_author(cells, layout)
+        key = twarc_csv.first_id(cells["edit_ids"]) if "edit_ids" in cells else None
+        key = key or post_id or rows.content_id(handle, posted_at, rows.unescaped(str(cells["text"])).strip())
+        network_id = self._other_id("user_id", cells, layout, place)
+
+        def build() -> rows.Entry:
+            ids = {field: self._other_id(field, cells, layout, place) for field in _ID_FIELDS[2:] if field in cells}
+            known = {"post_id": key, "version_id": post_id, "handle": handle, "user_id": network_id}
+            return build_entry({**cells, **ids, **known, "posted_at": posted_at}, layout)
+
+        return Draft(place, handle, network_id, key, posted_at, build)
+
+    def _post_id(self, cells: Row, layout: Layout) -> str | None:
+        try:
+            return self._exact_id("post_id", cells, layout) or _linked_id(cells)
+        except RoundedId as error:
+            if linked := _linked_id(cells):
+                return linked
+            raise FileProblem(str(error)) from None
+
+    def _other_id(self, field: str, cells: Row, layout: Layout, place: str) -> str | None:
+        """A rounded one could join the wrong posts or accounts. The row is of use without it."""
+        try:
+            return self._exact_id(field, cells, layout)
+        except RoundedId as error:
+            self._setting.warn_once(self._name, field, f"{place}: {error}. Such ids are left out.")
+            # It still shows that the row is a reply, quote or repost.
+            return None if field.endswith("user_id") else ""
+
+    def _exact_id(self, field: str, cells: Row, layout: Layout) -> str | None:
+        if (value := cells.get(field)) is None:
+            return None
+        found = id_from(value, layout[field])
+        if found and may_be_rounded(found) and not is_made_up(found) and self._all_ids_rounded:
+            raise RoundedId(layout[field], found)
+        return None if found in ("0", "-1") and field != "post_id" else found
+
+    @cached_property
+    def _all_ids_rounded(self) -> bool:
+        """One long id that no float could give shows that the file keeps them whole."""
+        ids = (_quiet_id(row, layout, field) for row, layout in self._again() for field in _ID_FIELDS)
+        return all(may_be_rounded(found) for found in ids if found and is_long(found))
+
+    def _all_times(self) -> Iterator[tuple[object, str | None]]:
+        for row, layout in self._again():
+            cells = {field: row.get(column) for field, column in layout.items()}
+            yield _time_cell(cells), _quiet_id(row, layout, "post_id") or _linked_id(cells)
+
+    def _unnamed_author(self, cells: Row, layout: Layout) -> str:
+        link = STATUS_LINK.match(str(cells.get("url")))
+        if link and link[1] not in ("i", "i/web") and not _leads_to_original(cells, link[1]):
+            return handle_from(link[1])
+        if self._author:
+            return self._author.handle
+        if "handle" in layout:
+            raise ValueError(f"it has no {layout['handle']}. Add its author's handle, or remove the row")
+        raise no_author("Add a handle column, give that column's name as source.columns.handle")
+
+
+def _time_cell(cells: Row) -> object:
+    """Some tables keep the date and the time of day apart."""
+    day, clock = cells.get("posted_at"), cells.get("time_of_day")
+    if clock is None or is_blank(day) or ":" not in str(clock):
+        return day
+    date = str(day).strip().removesuffix(" 00:00:00")
+    if ":" in date or date.isdigit():
+        return day
+    return f"{date} {clock}" if ":" in str(clock).strip()[:3] else clock
+
+
+def _quiet_id(row: Row, layout: Layout, field: str) -> str | None:
+    try:
+        return id_from(row.get(layout[field]), field) if field in layout else None
+    except ValueError:
+        return None
+
+
+def _linked_id(cells: Row) -> str | None:
+    link = STATUS_LINK.match(str(cells.get("url")).strip())
+    return link[2] if link and not _leads_to_original(cells, link[1]) else None
+
+
+def _leads_to_original(cells: Row, linked_handle: str) -> bool:
+    repost = rows.split_repost(str(cells.get("text")).lstrip())
+    return repost is not None and repost[0].lower() == linked_handle.lower()

@@ -1,0 +1,60 @@
+"""Ids, which spreadsheets round and in which X keeps the time."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from xbook.sources.files.forms.cells import is_blank
+
+_X_EPOCH = datetime(2010, 11, 4, 1, 42, 54, 657_000, tzinfo=UTC)
+_DECIMAL = re.compile(r"\d+(?:[.,]\d+)?[eE]\+\d{1,3}|\d+[.,]\d+(?:[eE]\d{1,3})?", re.ASCII)
+_EXCEL_TEXT = re.compile(r"""'(\d+)'?|="(\d+)"|"(\d+)\"""")
+_EXACT_DIGITS = 15
+
+
+class RoundedId(ValueError):
+    def __init__(self, column: str, value: object) -> None:
+        super().__init__(
+            f"its {column} {str(value)[:40]} has lost digits, as when a spreadsheet rounds a long number. "
+            "Export it again with ids as text, add a url column, or remove the column"
+        )
+
+
+def id_from(value: object, column: str) -> str | None:
+    if type(value) is int or (type(value) is str and value.isdigit()):
+        return str(value)
+    if is_blank(value):
+        return None
+    if isinstance(value, bool) or not isinstance(value, str | float):
+        raise ValueError(f"its {column} {str(value)[:40]} is no id. Export ids as text")
+    text = str(value).strip()
+    if protected := _EXCEL_TEXT.fullmatch(text):
+        return protected[1] or protected[2] or protected[3]
+    if not _DECIMAL.fullmatch(text):
+        return text
+    number = Decimal(text.replace(",", "."))
+    if number.as_tuple().exponent > 0 or number != int(number):  # type: ignore[operator]
+        raise RoundedId(column, text)
+    if "e" in text.lower() and number >= 10**_EXACT_DIGITS:
+        raise RoundedId(column, text)
+    return str(int(number))
+
+
+def is_long(post_id: str) -> bool:
+    return _EXACT_DIGITS + 1 < len(post_id) <= 20 and post_id.isascii() and post_id.isdigit()
+
+
+def may_be_rounded(post_id: str) -> bool:
+    """True of every id that went through a float, and by chance of a few real ones in a hundred."""
+    return post_id[-1] == "0" and is_long(post_id) and Decimal(repr(float(post_id))) == int(post_id)
+
+
+def is_made_up(post_id: str) -> bool:
+    return "000000" in post_id
+
+
+def time_in_id(post_id: str | None) -> datetime | None:
+    """Only for what looks like one of X's ids since November 2010."""
+    if post_id is None or not is_long(post_id) or is_made_up(post_id):
+        return None
+    return _X_EPOCH + timedelta(milliseconds=int(post_id) >> 22)
