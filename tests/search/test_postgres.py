@@ -49,7 +49,7 @@ def test_a_search_says_when_the_index_is_behind(on_postgres, caplog):
 
 @pytest.mark.parametrize("most_visited", [20_000, 1], ids=["long walk", "walk cut short"])
 def test_a_filter_fills_its_limit_through_the_graph(on_postgres, monkeypatch, most_visited):
-    monkeypatch.setattr(postgres_vectors, "_MOST_POSTS_SCANNED", 5)
+    monkeypatch.setattr(postgres_vectors, "_MOST_POSTS_SCANNED", 0)
     monkeypatch.setattr(postgres_vectors, "_OVERSAMPLING", 1)
     on_postgres.add(
         *(post(f"The ferry is late, day {n}.", "ana", n) for n in range(150)),

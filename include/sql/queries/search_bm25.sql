@@ -8,4 +8,4 @@ FROM search_posts, LATERAL (
     FROM unnest(ts_filter(setweight(search_posts.terms, 'A', %(terms)s::text[]), '{a}'))
 ) score
 WHERE post_id = ANY(%(ids)s) AND score.terms IS NOT NULL
-ORDER BY cardinality(score.terms) = %(wanted)s DESC, bm25 DESC, posted_at DESC
+ORDER BY posted_at DESC

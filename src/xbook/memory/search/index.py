@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from xbook.embedding.embedder import Vectors
+from xbook.memory.search.terms import is_marked
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Match(NamedTuple):
     terms: frozenset[str]
     """Those of the query that the post holds."""
 
+    def exactness(self, wanted: Collection[str]) -> int:
+        """1 for holding every term, and 1 for holding a handle or hashtag that was asked for."""
+        return (0 < len(self.terms) == len(wanted)) + any(map(is_marked, self.terms))
+
 
 class Index(Protocol):
     def exists(self) -> bool: ...
@@ -54,5 +59,5 @@ class Index(Protocol):
     def nearest(self, vector: Vectors, scope: Scope, count: int) -> list[str]:
         """Post ids in any order, likely to include the `count` nearest."""
 
-    def matching(self, terms: Sequence[str], scope: Scope, count: int, also: Sequence[str]) -> dict[str, Match]:
-        """By post id: the best `count` posts, and those of `also` that hold a term."""
+    def matching(self, terms: Sequence[str], scope: Scope, count: int, near: Sequence[str]) -> dict[str, Match]:
+        """By post id: those of `near` that hold a term, and about `count` good matches besides."""

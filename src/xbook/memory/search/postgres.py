@@ -45,5 +45,5 @@ class PostgresIndex:
     def nearest(self, vector: Vectors, scope: Scope, count: int) -> list[str]:
         return postgres_vectors.nearest(self._db, vector, scope, count)
 
-    def matching(self, terms: Sequence[str], scope: Scope, count: int, also: Sequence[str]) -> dict[str, Match]:
-        return postgres_keywords.matching(self._db, terms, scope, count, also)
+    def matching(self, terms: Sequence[str], scope: Scope, count: int, near: Sequence[str]) -> dict[str, Match]:
+        return postgres_keywords.matching(self._db, terms, scope, count, near)

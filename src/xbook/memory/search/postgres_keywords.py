@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from itertools import accumulate, combinations
 
 from xbook.memory.search.index import Document, Match, Scope
 from xbook.memory.search.postgres_scope import condition
+from xbook.memory.search.terms import is_marked
 from xbook.storage.database import Database, query
 
 _SCORED_A_CANDIDATE = 6
@@ -36,56 +38,55 @@ def remove(db: Database, post_ids: Collection[str]) -> None:
     _tally(db, db.rows(delete, [list(post_ids)]), -1)
 
 
-def matching(db: Database, terms: Sequence[str], scope: Scope, count: int, also: Sequence[str]) -> dict[str, Match]:
+def matching(db: Database, terms: Sequence[str], scope: Scope, count: int, near: Sequence[str]) -> dict[str, Match]:
+    """Scores `near`, every post with a rare term, and the newest of those that hold the common terms."""
     totals = db.row("SELECT posts, length FROM search_totals")
     frequency = dict(db.rows("SELECT term, posts FROM search_terms WHERE term = ANY(%s) ORDER BY 2, 1", [list(terms)]))
     if not frequency or not totals.posts:
         return {}
-    weights = {term: math.log(1 + (totals.posts - posts + 0.5) / (posts + 0.5)) for term, posts in frequency.items()}
     most = _SCORED_A_CANDIDATE * count
-    candidates: set[str] = set()
-    for tsquery in _widening_queries(frequency, most):
-        candidates.update(
-            db.column(
-                f"SELECT post_id FROM search_posts WHERE terms @@ %(query)s::tsquery AND {condition(scope)} "
-                "ORDER BY posted_at DESC LIMIT %(most)s",
-                vars(scope) | {"query": tsquery, "most": most},
-            )
-        )
-        if len(candidates) >= count:
-            break
-    rows = db.rows(
-        query("search_bm25"),
-        {
-            "ids": [*candidates, *also],
-            "terms": list(weights),
-            "weights": list(weights.values()),
-            "mean_length": totals.length / totals.posts,
-            "wanted": len(terms),
-        },
+    rare = [term for term, posts in zip(frequency, accumulate(frequency.values()), strict=True) if posts <= most]
+    common = list(frequency)[len(rare) :]
+    newest = partial(_newest, db, scope, most)
+    score = partial(_scored, db, frequency, totals.posts, totals.length)
+
+    matches = score({*near, *newest(_any_of(rare, 1))})
+    if sum(len(match.terms) == len(terms) for match in matches.values()) < count:
+        marked = [term for term in common if is_marked(term) and len(common) > 1]
+        found = {*newest(_any_of(common, len(common))), *newest(_any_of(marked, 1))}
+        # Posts with only some common words are dear to find, and rank high only if they are near in meaning too.
+        for size in () if near else (3, 2, 1):
+            if size < len(common) and len(found) < count:
+                found.update(newest(_any_of(common[:_MOST_TERMS_COMBINED], size)))
+        matches |= score(found - matches.keys())
+    ranked = sorted(
+        matches, key=lambda post_id: (matches[post_id].exactness(terms), matches[post_id].bm25), reverse=True
     )
-    kept = set(also)
-    return {
-        row.post_id: Match(row.bm25, frozenset(row.terms))
-        for rank, row in enumerate(rows)
-        if rank < count or row.post_id in kept
-    }
+    return {post_id: matches[post_id] for post_id in (*ranked[:count], *near) if post_id in matches}
 
 
-def _widening_queries(frequency: Mapping[str, int], most: int) -> Iterator[str]:
-    """From posts with every term to posts with any. `frequency` lists the rarest term first."""
-    terms = [f"'{term}'" for term in frequency]
-    if sum(frequency.values()) > most and len(terms) > 1:
-        rare, posts = [], 0
-        for term, holders in zip(terms, frequency.values(), strict=True):
-            if (posts := posts + holders) <= most:
-                rare.append(term)
-        common = terms[len(rare) :][:_MOST_TERMS_COMBINED]
-        yield " | ".join([*rare, " & ".join(common)])
-        for size in (3, 2):
-            if size < len(common):
-                yield " | ".join(" & ".join(some) for some in combinations(common, size))
-    yield " | ".join(terms)
+def _any_of(terms: Sequence[str], together: int) -> str:
+    """A tsquery for the posts that hold that many of the terms. No term holds a quote or a backslash."""
+    return " | ".join(" & ".join(f"'{term}'" for term in some) for some in combinations(terms, together))
+
+
+def _newest(db: Database, scope: Scope, most: int, tsquery: str) -> list[str]:
+    if not tsquery:
+        return []
+    return db.column(
+        "SET LOCAL max_parallel_workers_per_gather = 0;"
+        f"SELECT post_id FROM search_posts WHERE terms @@ %(query)s::tsquery AND {condition(scope)} "
+        "ORDER BY posted_at DESC LIMIT %(most)s",
+        vars(scope) | {"query": tsquery, "most": most},
+    )
+
+
+def _scored(
+    db: Database, frequency: Mapping[str, int], posts: int, length: int, post_ids: Collection[str]
+) -> dict[str, Match]:
+    weights = [math.log(1 + (posts - holders + 0.5) / (holders + 0.5)) for holders in frequency.values()]
+    parameters = {"ids": list(post_ids), "terms": list(frequency), "weights": weights, "mean_length": length / posts}
+    return {row.post_id: Match(row.bm25, frozenset(row.terms)) for row in db.rows(query("search_bm25"), parameters)}
 
 
 def _counted(terms: Sequence[str]) -> dict[str, int]:
@@ -100,7 +101,7 @@ def _counted(terms: Sequence[str]) -> dict[str, int]:
 
 
 def _tsvector(counts: Mapping[str, int]) -> str:
-    """Positions stand only for repeats. No term holds a quote or a backslash."""
+    """Positions stand only for repeats."""
     return " ".join(f"'{term}':{','.join(map(str, range(1, repeats + 1)))}" for term, repeats in counts.items())
 
 

@@ -21,7 +21,7 @@ NO_PGVECTOR = (
 )
 
 _OVERSAMPLING = 4
-_MOST_POSTS_SCANNED = 20_000
+_MOST_POSTS_SCANNED = 40_000
 _LARGEST_EF_SEARCH = 1000
 
 logger = logging.getLogger(__name__)
@@ -77,18 +77,26 @@ def nearest(db: Database, vector: Vectors, scope: Scope, count: int) -> list[str
     wanted = _OVERSAMPLING * count
     parameters = vars(scope) | {"signs": _signs(vector), "wanted": wanted, "ef": min(wanted, _LARGEST_EF_SEARCH)}
     rows, distance = f"FROM search_vectors WHERE {condition(scope)}", f"signs OPERATOR({schema}.<~>) %(signs)s::varbit"
-    if _exists(db, "search_vectors_graph") and db.value(
-        f"SELECT 1 {rows} OFFSET {_MOST_POSTS_SCANNED} LIMIT 1", parameters
-    ):
+    if _exists(db, "search_vectors_graph") and _estimated_posts(db, scope) > _MOST_POSTS_SCANNED:
         found = db.column(
             "SET LOCAL hnsw.ef_search = %(ef)s; SET LOCAL hnsw.iterative_scan = relaxed_order;"
             f"SELECT post_id {rows} ORDER BY {distance} LIMIT %(wanted)s",
             parameters,
         )
+        # A walk of the graph can end before it meets the posts of a filter.
         if len(found) == wanted:
             return found
-    # A walk of the graph can end before it meets the posts of a filter. The second key keeps the planner off it.
-    return db.column(f"SELECT post_id {rows} ORDER BY ({distance}) + 0, posted_at DESC LIMIT %(wanted)s", parameters)
+    # Adding zero keeps the planner off the graph.
+    return db.column(
+        "SET LOCAL max_parallel_workers_per_gather = 0;"
+        f"SELECT post_id {rows} ORDER BY ({distance}) + 0, posted_at DESC LIMIT %(wanted)s",
+        parameters,
+    )
+
+
+def _estimated_posts(db: Database, scope: Scope) -> int:
+    plans = db.value(f"EXPLAIN (FORMAT JSON) SELECT FROM search_vectors WHERE {condition(scope)}", vars(scope))
+    return int(plans[0]["Plan"]["Plan Rows"])
 
 
 def _signs(vector: Vectors) -> str:

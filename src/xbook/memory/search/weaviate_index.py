@@ -12,6 +12,7 @@ from xbook.config.search import Search
 from xbook.embedding.embedder import Vectors
 from xbook.errors import TransientError
 from xbook.memory.search.index import Document, Match, Scope
+from xbook.memory.search.terms import is_marked
 from xbook.memory.search.weaviate_connection import weaviate_client
 from xbook.storage.endpoints import Endpoint
 
@@ -98,11 +99,13 @@ class WeaviateIndex:
         )
         return [str(entry.properties["post_id"]) for entry in found.objects]
 
-    def matching(self, terms: Sequence[str], scope: Scope, count: int, also: Sequence[str]) -> dict[str, Match]:
+    def matching(self, terms: Sequence[str], scope: Scope, count: int, near: Sequence[str]) -> dict[str, Match]:
         matches = self._bm25(terms, _within(scope), count)
         if len(terms) > 1:
             matches |= self._bm25(terms, _within(scope), count, every_term=True)
-        if unscored := [post_id for post_id in also if post_id not in matches]:
+            if marked := [term for term in terms if is_marked(term)]:
+                near = [*near, *self._bm25(marked, _within(scope), count)]
+        if unscored := [post_id for post_id in near if post_id not in matches]:
             matches |= self._bm25(terms, _among(unscored), len(unscored))
         return matches
 
