@@ -116,7 +116,8 @@ class XServer(Loopback):
             case ["lists", list_id, "members"]:
                 return self._members(list_id, query)
             case ["usage", "tweets"]:
-                return {"data": {"project_cap": "3000000", "project_usage": "1200", "cap_reset_day": 9}}
+                count = str if self.vocabulary == "new" else int
+                return {"data": {"project_cap": count(3_000_000), "project_usage": count(1200), "cap_reset_day": 9}}
         raise _Invalid(f"no such path: {path}")
 
     def _profiles(self, query, parameter, users):

@@ -43,7 +43,7 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     else:
         lift_stops(db)
         accounts = _accounts_on_networks(store, name, window, config, run)
-    _require_same_embedding(db, config.embedding.model)
+    _prepare_embedding(db, config.embedding.model)
     taught = {claim_id_of(claim): _classifier_for(db, claim, config.embedding.model) for claim in config.claims}
     classifiers = {claim_id: classifier_id for claim_id, classifier_id in taught.items() if classifier_id}
     plan = Plan(edition=name, window=window, config=config, accounts=accounts, classifiers=classifiers)
@@ -84,13 +84,17 @@ def _accounts_on_networks(store: Store, edition: str, window: Window, config: Co
     return with_list_members(store, config, edition, run.run_id)
 
 
-def _require_same_embedding(db: Database, model: str) -> None:
+def require_stored_embedding(db: Database, model: str) -> None:
     stored = stored_model(db)
     if stored not in (None, model):
         raise XbookError(
             f"embedding.model is {model}, but the stored vectors are from {stored}. "
             "Run `xbook reindex` to rebuild them, or set it back."
         )
+
+
+def _prepare_embedding(db: Database, model: str) -> None:
+    require_stored_embedding(db, model)
     embedder_for(model).fetch()
     db.execute("INSERT INTO settings (name, value) VALUES ('embedding_model', %s) ON CONFLICT DO NOTHING", [model])
 

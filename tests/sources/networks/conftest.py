@@ -2,7 +2,11 @@ import pytest
 from tests.sources.networks.bluesky_server import BlueskyServer
 from tests.sources.networks.desk import Desk
 from tests.sources.networks.loopback import FakeClock
+from tests.sources.networks.x_payloads import id_at
 from tests.x_server import XServer
+
+from xbook.resources import bundled
+from xbook.sources.files import read_files
 
 
 @pytest.fixture
@@ -26,6 +30,32 @@ def bluesky(clock, monkeypatch):
         yield server
 
 
+@pytest.fixture(scope="session")
+def _desk_store(new_store):
+    made = new_store()
+    yield made
+    made.db.close()
+
+
 @pytest.fixture
-def desk(store, clock):
-    return Desk(store, clock)
+def desk(_desk_store, clock):
+    """For tests that only plan and scrape. Emptying one store is far quicker than making many."""
+    tables = "fetches profile_lookups list_readings network_ids circuits source_reads account_failures runs editions"
+    _desk_store.db.execute("".join(f"DELETE FROM {table};" for table in tables.split()))
+    _desk_store.artifacts.delete("raw_data")
+    return Desk(_desk_store, clock)
+
+
+@pytest.fixture(scope="session")
+def sample_posts():
+    """The fictional sample, under ids that X could have."""
+    posts = read_files([bundled("include") / "sample" / "posts.jsonl"]).posts
+    ids = {post.post_id: id_at(post.posted_at, number) for number, post in enumerate(posts)}
+
+    def renamed(entry):
+        return entry and entry.model_copy(update={"post_id": ids.get(entry.post_id)})
+
+    return [
+        renamed(post).model_copy(update={"embedded": renamed(post.embedded), "parent": renamed(post.parent)})
+        for post in posts
+    ]

@@ -11,12 +11,7 @@ from xbook.sources.raw import read_raw
 from xbook.stages.plan import plan_edition
 from xbook.stages.scrape import scrape_account
 
-SAYINGS = (
-    "The harbor bridge needs repairs before winter, and the council should fund them now.",
-    "Closing the harbor bridge for repairs would cut off the east side for a whole year.",
-    "Engineers found deep cracks in the harbor bridge, so the repairs cannot wait any longer.",
-    "A toll on the harbor bridge would pay for its repairs within ten years.",
-)
+SAMPLE_EDITION = "2019-03-04"
 
 
 def at(minute):

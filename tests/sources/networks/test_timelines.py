@@ -4,7 +4,7 @@ import itertools
 from datetime import timedelta
 
 import pytest
-from tests.sources.networks.desk import at, fill
+from tests.sources.networks.desk import Desk, at, fill
 from tests.sources.networks.loopback import Answer
 
 from xbook.errors import InputError, TransientError
@@ -55,7 +55,9 @@ def test_a_repost_brings_the_whole_original_and_the_post_that_it_quotes(x, desk,
     assert repost.embedded == Embedded(post_id=original.id, handle="bo", text=original.text, quoted=inner)
 
 
-def test_a_reply_to_a_deleted_post_is_kept_with_its_parent_marked(x, desk):
+@both_vocabularies
+def test_a_reply_to_a_deleted_post_is_kept_with_its_parent_marked(x, desk, vocabulary):
+    x.vocabulary = vocabulary
     parent = x.tweets.pop(x.post("bo", at(0), "Gone").id)
     x.post("ana", at(1), "@bo I disagree", replied_to=parent)
     desk.plan("ana")
@@ -155,7 +157,8 @@ def test_a_daily_run_pays_for_no_check_of_the_depth(x, desk):
     assert len(x.timeline_requests()) == 1
 
 
-def test_an_account_is_followed_through_a_change_of_handle(x, desk, caplog):
+def test_an_account_is_followed_through_a_change_of_handle(x, store, clock, caplog):
+    desk = Desk(store, clock)
     fill(x, "ana", 1)
     desk.plan("ana")
     desk.scrape("ana")

@@ -87,12 +87,13 @@ def test_a_limit_that_never_lifts_is_not_spun_on(x, desk, headers):
 
 def test_waits_end_at_the_cutoff_and_a_clear_hours_later_gets_its_own(x, desk):
     def waits_taken(**turn):
-        for taken in itertools.count():
+        for taken in range(10):
             try:
                 assert desk.scrape("ana", can_reschedule=True, **turn).status == "rate_limited"
                 return taken
             except RateLimited as limit:
                 desk.clock.moment = limit.at
+        pytest.fail("it never stopped waiting")
 
     x.interfere = lambda request: request in x.timeline_requests() and x.rate_limit(1000)
     assert waits_taken() == 2

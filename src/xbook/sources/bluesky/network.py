@@ -6,18 +6,19 @@ from contextlib import closing, contextmanager
 
 from xbook.config.accounts import Account
 from xbook.config.calendar import Window
+from xbook.errors import InputError
 from xbook.posts import Post, Profile
 from xbook.sources.bluesky.feed import handle_of, hides_from_the_public, is_pinned, read_item
 from xbook.sources.fetching.circuit import Circuit
 from xbook.sources.fetching.failures import Outage, Refused, Unavailable
-from xbook.sources.fetching.http import Http, Reply, Service
+from xbook.sources.fetching.http import Http, Query, Reply, Service
 from xbook.sources.fetching.network import Lookup, TimelinePage
 from xbook.sources.fetching.pace import Pace
 from xbook.sources.fetching.requester import Requester
 from xbook.sources.rows import Row, fault_at, objects_in, text_in
 from xbook.storage.database import Database
 
-PROFILE_PATH = "/xrpc/app.bsky.actor.getProfile"
+_PROFILE_PATH = "/xrpc/app.bsky.actor.getProfile"
 _FEED_PATH = "/xrpc/app.bsky.feed.getAuthorFeed"
 _GONE = {"AccountTakedown": "The account is suspended.", "AccountDeactivated": "The account is deactivated."}
 
@@ -51,7 +52,7 @@ class BlueskyNetwork:
     def look_up(self, accounts: Sequence[Account]) -> Iterator[tuple[Account, Lookup]]:
         for account in accounts:
             try:
-                actor = self._requester.get("profiles", PROFILE_PATH, {"actor": account.id or account.handle.lower()})
+                actor = self._requester.get("profiles", _PROFILE_PATH, _actor(account))
                 lookup = _lookup_of(actor, account)
             except Unavailable as missing:
                 lookup = Lookup(status=missing.status, reason=missing.reason)
@@ -106,11 +107,29 @@ def _lookup_of(actor: Row, account: Account) -> Lookup:
     return Lookup(profile=profile)
 
 
-def bluesky_http() -> Http:
+def _http() -> Http:
     return Http(BLUESKY, os.environ.get(BLUESKY.url_setting, "").strip().rstrip("/").removesuffix("/xrpc"))
 
 
 @contextmanager
 def open_bluesky(db: Database, caller: str, pace: Pace) -> Iterator[BlueskyNetwork]:
-    with closing(bluesky_http()) as http:
+    with closing(_http()) as http:
         yield BlueskyNetwork(Requester(http, Circuit(db, "bluesky", caller, pace.clock), pace))
+
+
+def check_accounts(accounts: Sequence[Account]) -> str:
+    """Needs no database. Raises for the first account that cannot be read."""
+    with closing(_http()) as http:
+        for account in accounts:
+            try:
+                reply = http.get(_PROFILE_PATH, _actor(account))
+                if reply.status == 429:
+                    return "Bluesky answers, though with a rate limit just now."
+                _lookup_of(reply.body or {}, account)
+            except Unavailable as missing:
+                raise InputError(f"@{account.handle}: {missing.reason} Correct it in target_accounts.") from None
+    return "Bluesky has the accounts."
+
+
+def _actor(account: Account) -> Query:
+    return {"actor": account.id or account.handle.lower()}

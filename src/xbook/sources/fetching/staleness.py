@@ -9,8 +9,10 @@ from xbook.config.accounts import Account
 from xbook.config.calendar import Window
 from xbook.config.settings import Config
 from xbook.posts import handle_key
-from xbook.sources.files import entries, list_files
-from xbook.sources.rows import Entry
+from xbook.sources.files import list_files
+from xbook.sources.files.drafts import Setting
+from xbook.sources.files.recognition import drafts_in
+from xbook.sources.rows import Fault
 from xbook.storage.database import Database
 
 STALE_AFTER = timedelta(days=4)
@@ -21,8 +23,9 @@ log = logging.getLogger(__name__)
 
 def warn_of_stale_files(config: Config, window: Window) -> None:
     """Reads the files once more, so it is for a window with no posts."""
-    read = entries(list_files(map(Path, config.source.files)))
-    newest = max((entry.post.posted_at for entry in read if isinstance(entry, Entry)), default=None)
+    setting = Setting(config.source)
+    drafts = (draft for file in list_files(map(Path, config.source.files)) for draft in drafts_in(file, setting))
+    newest = max((draft.posted_at for draft in drafts if not isinstance(draft, Fault)), default=None)
     if newest and window.end - newest > STALE_AFTER:
         log.warning(
             "The source looks stale: the newest post from any account is of %s, %d days before the edition. "

@@ -35,7 +35,7 @@ _NEW_NAMES: dict[Detail, Query] = {
 _OLD_NAMES: dict[Detail, Query] = {
     "whole": {
         "tweet.fields": _OLD_FIELDS,
-        "expansions": "author_id,referenced_tweets.id,referenced_tweets.id.author_id",
+        "expansions": "author_id,in_reply_to_user_id,referenced_tweets.id,referenced_tweets.id.author_id",
     },
     "counts": {"tweet.fields": "created_at,public_metrics"},
 }
