@@ -5,7 +5,7 @@ import signal
 import stat
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -116,7 +116,8 @@ def test_the_next_command_revives_a_killed_server_at_the_same_address(home, vict
     with embedded_postgres(home) as url:
         processes = server_processes(home)
         for process in processes[victims]:
-            process.kill()
+            with suppress(psutil.NoSuchProcess):  # A child may follow its killed parent first.
+                process.kill()
         wait_until(lambda: gone(processes))
         with embedded_postgres(home):
             assert sql(url, "TABLE kept") == ("still here",)
