@@ -72,15 +72,16 @@ def observe_stances(
     account_id: int,
     posts: Collection[Post],
     found: Mapping[str, Verdict],
+    afresh: bool = False,
 ) -> None:
-    """Replaces what `source` said of these posts. Only a second look replaces a second look at the same words."""
+    """Replaces what `source` said of these posts. A second look at the same words yields to another, or `afresh`."""
     with db.transaction(lock=f"account {account_id}"):
         looked_again = db.rows(
             "SELECT post_id, text_key FROM post_stances WHERE claim_id = %s AND source = %s AND account_id = %s "
             "AND recorded_to IS NULL AND starts_with(judged_by, %s)",
             [claim_id, source, account_id, SECOND_LOOK],
         )
-        settled = set() if judged_by.startswith(SECOND_LOOK) else set(map(tuple, looked_again))
+        settled = set() if afresh or judged_by.startswith(SECOND_LOOK) else set(map(tuple, looked_again))
         open_posts = {post.post_id: post for post in posts if (post.post_id, _text_key(post)) not in settled}
         rows = [
             (post_id, claim_id, source, judged_by, *found[post_id], account_id, post.posted_at, _text_key(post))

@@ -50,7 +50,9 @@ def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
         feed.sentiment.update(findings.sentiment)
     analysis = analyze_feed(feed, plan.config.schedule.timezone)
     analysis = analysis.model_copy(update={"reading": findings.reading if findings else None})
-    taught = {claim_id: _judge(db, plan, classifier, posts) for claim_id, classifier in plan.classifiers.items()}
+    taught = {
+        claim_id: judge_by_examples(db, plan, classifier, posts) for claim_id, classifier in plan.classifiers.items()
+    }
     account_id = observe_account(db, raw.profile, plan.window.start) if raw.profile else None
     with db.transaction(lock=f"account {account_id}"):
         if account_id:
@@ -86,7 +88,7 @@ def _read(db: Database, plan: Plan, posts: list[Post]) -> Feed:
     )
 
 
-def _judge(db: Database, plan: Plan, classifier_id: str, posts: list[Post]) -> dict[str, Verdict]:
+def judge_by_examples(db: Database, plan: Plan, classifier_id: str, posts: list[Post]) -> dict[str, Verdict]:
     """Only an account's own words can carry its stance."""
     own = [post for post in posts if post.text]
     if not own:

@@ -1,0 +1,1 @@
+"""Tools for agents, and the commands built on them. docs/tools.md is the manual."""
