@@ -75,7 +75,8 @@ def _describe(problem: ErrorDetails) -> str:
         case "too_long":
             return f"{key} is over the limit of {problem['ctx']['max_length']:,}. Shorten it."
         case "model_type":
-            return f"{key or 'the file'} must hold keys, such as `{_keys_at(location)[0]}: …`, with a space after the colon."
+            example = f"`{_keys_at(location)[0]}: …`"
+            return f"{key or 'the file'} must hold keys, such as {example}, with a space after the colon."
         case "tuple_type":
             return f"{key} must be a list. Start each entry with `- `."
         case "value_error":

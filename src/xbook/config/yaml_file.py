@@ -26,7 +26,7 @@ _SPACING = re.compile(r"^[ \xa0-]+|[:,][ \xa0]+", re.M)
 class _Loader(yaml.SafeLoader):
     def check_plain(self) -> bool:
         """YAML reserves a leading @, which is how people write handles."""
-        return bool(self.peek() == "@" or super().check_plain())  # type: ignore[no-untyped-call]
+        return bool(self.peek() == "@" or super().check_plain())
 
 
 def read_yaml(path: Path) -> object:
@@ -97,8 +97,8 @@ class _Expansion:
         own: dict[str, object] = {}
         for key_node, value_node in node.value:
             key, value = str(self.value(key_node, depth)).strip().lower(), self.value(value_node, depth)
-            parts = value if isinstance(value, list) else [value]
-            if key_node.tag == _MERGE and all(isinstance(part, dict) for part in parts):
+            parts = [part for part in (value if isinstance(value, list) else [value]) if isinstance(part, dict)]
+            if key_node.tag == _MERGE and parts:
                 for part in parts:
                     merged = part | merged
             elif key in own:

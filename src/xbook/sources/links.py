@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from xbook.sources.rows import Row, unescaped
 
-STATUS_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/(\w+|i/web)/status(?:es)?/(\d+)\S*", re.I)
+STATUS_LINK = re.compile(r"https?://(?i:(?:\w+\.)?(?:twitter|x)\.com/(\w+|i/web)/status(?:es)?/)(\d+)\S*")
 
 _MEDIA_PAGE = re.compile(r"/status/\d+/(?:photo|video)/\d")
 SHORT_LINK = re.compile(r"https?://t\.co/[A-Za-z0-9]+")

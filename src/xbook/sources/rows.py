@@ -85,7 +85,9 @@ def text_in(row: Row, key: str) -> str:
 
 
 def unescaped(text: str) -> str:
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+    if "&" not in text or text.count("&") == text.count("&amp;"):
+        return text.replace("&amp;", "&")
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 def id_in(row: Row, key: str) -> str | None:

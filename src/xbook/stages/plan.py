@@ -15,9 +15,9 @@ from xbook.errors import InputError, XbookError
 from xbook.memory.claims import claim_id_of, save_configured_claims
 from xbook.memory.plans import Plan, Run, first_window, refuse_expired, save_plan
 from xbook.memory.stance.classifier import METHOD_VERSION, shortfall, teach
-from xbook.memory.stance.examples import read_examples
 from xbook.memory.vectors import stored_model, vectors_for
 from xbook.posts import MAX_ACCOUNTS
+from xbook.sources.examples import read_examples
 from xbook.sources.fetching.circuit import lift_stops
 from xbook.sources.fetching.requirements import require_accounts, require_closing, require_token, uses_x
 from xbook.sources.fetching.staleness import warn_of_stale_files

@@ -3,8 +3,8 @@ from benchmarks.stance import embed
 
 from xbook.config.loading import load_config
 from xbook.memory.stance.classifier import teach
-from xbook.memory.stance.examples import read_examples
 from xbook.resources import bundled
+from xbook.sources.examples import read_examples
 
 
 @pytest.fixture(scope="session")

@@ -49,7 +49,12 @@ class Includes:
     def author_of(self, post: Row) -> Profile | None:
         """For a post of `data`."""
         user = self.user_of(post)
-        return profile_of(user) if user else self._owner_of(post)
+        if user:
+            return profile_of(user)
+        owner = self._owner_of(post)
+        if owner and not owner.network_id and (author_id := id_in(post, "author_id")):
+            return Profile(handle=owner.handle, network_id=author_id)
+        return owner
 
     def handle_of(self, post: Row) -> str | None:
         """For a post of `data`."""
@@ -67,6 +72,4 @@ class Includes:
 
     def _owner_of(self, post: Row) -> Profile | None:
         owner, author_id = self._owner, post.get("author_id")
-        if owner is None or author_id is None or owner.network_id == str(author_id):
-            return owner
-        return None if owner.network_id else Profile(handle=owner.handle, network_id=str(author_id))
+        return owner if owner and (author_id is None or owner.network_id in (None, str(author_id))) else None

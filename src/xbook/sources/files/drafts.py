@@ -62,7 +62,7 @@ def no_author(other_fix: str) -> FileProblem:
 
 
 def handle_from(value: object) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int):
+    if type(value) is not str and type(value) is not int:
         raise ValueError("it has no handle. Add its author's, or remove the row")
     return _checked_handle(str(value)[:300])
 

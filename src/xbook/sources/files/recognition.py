@@ -18,6 +18,7 @@ from xbook.sources.rows import Fault
 
 MOST_FAULTS = 1_000
 
+_ID = re.compile(r"[!-~]{1,300}")
 # A code fence or comment above JSON is for the JSON reader to name.
 _JSON_START = re.compile(r"(?:(?:```|//|/\*).*\n\s*)*(?:\{|\[\s*(?:[\[\]{\"\d]|$))")
 
@@ -26,12 +27,20 @@ def drafts_in(file: Path, setting: Setting) -> Iterator[Draft | Fault]:
     """Every row in file order, repeats included."""
     faults = 0
     try:
-        for found in _unpacked(on_disk(file), setting):
+        for found in map(_checked, _unpacked(on_disk(file), setting)):
             yield found
             if type(found) is Fault and (faults := faults + 1) == MOST_FAULTS:
                 raise InputError(f"{file} has {MOST_FAULTS:,} rows or more that cannot be read. Export it again.")
     except InputError as error:
         yield Fault(str(error), Path(file.name.removesuffix(".gz")).stem, whole_file=True)
+
+
+def _checked(found: Draft | Fault) -> Draft | Fault:
+    """An author's id is used even where the row is never built."""
+    if isinstance(found, Draft) and found.network_id and not _ID.fullmatch(found.network_id):
+        cause = f"its author's id {found.network_id[:40]!r} is no id. Correct it, or remove the column"
+        return Fault(f"{found.place}: {cause}.", found.handle)
+    return found
 
 
 def _unpacked(document: Document, setting: Setting) -> Iterator[Draft | Fault]:

@@ -20,6 +20,8 @@ _BATCH_BYTES = 2**20
 _TABLE = """CREATE TABLE posts (
     post_id TEXT, posted_at REAL, handle TEXT, network_id TEXT, version INT, incomplete INT, place BLOB, line BLOB
 )"""
+_UNLIKE_COPIES = """SELECT min(rowid), line, version, place FROM posts WHERE post_id = ?
+GROUP BY line, version ORDER BY 1"""
 
 
 @contextmanager
@@ -42,7 +44,7 @@ class Shelf:
     def add(self, draft: Draft, entry: Entry) -> None:
         post, line = entry.post, line_of(entry.post)
         incomplete = bool((post.embedded or post.parent) and references_lacking_text(post))
-        place = draft.place.encode(errors="replace")
+        place = draft.place.encode(errors="replace")  # A file's name need not be valid Unicode.
         row = post.post_id, post.posted_at.timestamp(), draft.handle, draft.network_id, entry.version, incomplete
         self._batch.append((*row, place, line))
         self._batch_bytes += len(line)
@@ -57,10 +59,7 @@ class Shelf:
             self._rename(renamed)
         self._db.execute("CREATE TABLE repeated AS SELECT post_id FROM posts GROUP BY post_id HAVING count(*) > 1")
         for (post_id,) in self._db.execute("SELECT post_id FROM repeated"):
-            rows = self._db.execute(
-                "SELECT min(rowid), line, version, place FROM posts WHERE post_id = ? GROUP BY line, version ORDER BY 1",
-                [post_id],
-            ).fetchall()
+            rows = self._db.execute(_UNLIKE_COPIES, [post_id]).fetchall()
             self._db.execute("DELETE FROM posts WHERE post_id = ? AND rowid <> ?", [post_id, rows[0][0]])
             if len(rows) > 1:
                 best = best_copy([Copy(Post.model_validate_json(row[1]), row[2], row[3].decode()) for row in rows])
@@ -72,9 +71,9 @@ class Shelf:
     def lines(self) -> Iterator[bytes]:
         """As JSON, oldest first, with what is quoted or answered by id alone filled in where it is here."""
         # Sorting the keys alone keeps the texts from being written twice.
-        order = self._db.execute("SELECT rowid FROM posts ORDER BY posted_at, length(post_id), post_id")
-        self._db.execute("CREATE TABLE ordered (post INTEGER)")
-        self._db.executemany("INSERT INTO ordered VALUES (?)", order)
+        self._db.execute(
+            "CREATE TABLE ordered AS SELECT rowid AS post FROM posts ORDER BY posted_at, length(post_id), post_id"
+        )
         ordered = "SELECT line, incomplete FROM ordered CROSS JOIN posts ON posts.rowid = post ORDER BY ordered.rowid"
         for line, incomplete in self._db.execute(ordered):
             yield self._filled(line) if incomplete else line
@@ -82,10 +81,10 @@ class Shelf:
     def _filled(self, line: bytes) -> bytes:
         row = json.loads(line)
         for key in ("embedded", "parent"):
-            if (reference := row[key]) and reference["text"] is None:
+            if (reference := row[key]) and _lacks_text(reference["text"]):
                 found = self._db.execute("SELECT line FROM posts WHERE post_id = ?", [reference["post_id"]]).fetchone()
-                if found:
-                    original = json.loads(found[0])
+                original = json.loads(found[0]) if found else None
+                if original and len(original["text"]) >= len(reference["text"] or ""):
                     reference.update(handle=original["handle"], text=original["text"])
                     reference.pop("unavailable", None)
         return to_json(row)
@@ -110,7 +109,13 @@ class Shelf:
 
 
 def references_lacking_text(post: Post) -> list[str]:
-    return [other.post_id for other in (post.embedded, post.parent) if other and other.post_id and other.text is None]
+    others = post.embedded, post.parent
+    return [other.post_id for other in others if other and other.post_id and _lacks_text(other.text)]
+
+
+def _lacks_text(text: str | None) -> bool:
+    """A repost's own copy of the original is often cut."""
+    return text is None or text.endswith("…")
 
 
 def line_of(post: Post) -> bytes:

@@ -15,7 +15,8 @@ from xbook.sources.files.forms.ids import RoundedId, id_from, is_long, is_made_u
 from xbook.sources.links import STATUS_LINK
 from xbook.sources.rows import Row
 
-_ID_FIELDS = ("post_id", "user_id", "reply_to_id", "reply_to_user_id", "quoted_id", "reposted_id")
+_REFERENCE_IDS = ("reply_to_id", "reply_to_user_id", "quoted_id", "reposted_id")
+_ID_FIELDS = ("post_id", "user_id", *_REFERENCE_IDS)
 
 
 class FlatRows:
@@ -38,9 +39,11 @@ class FlatRows:
         network_id = self._other_id("user_id", cells, layout, place)
 
         def build() -> rows.Entry:
-            ids = {field: self._other_id(field, cells, layout, place) for field in _ID_FIELDS[2:] if field in cells}
-            known = {"post_id": key, "version_id": post_id, "handle": handle, "user_id": network_id}
-            return build_entry({**cells, **ids, **known, "posted_at": posted_at}, layout)
+            for field in _REFERENCE_IDS:
+                if field in cells:
+                    cells[field] = self._other_id(field, cells, layout, place)
+            cells.update(post_id=key, version_id=post_id, handle=handle, user_id=network_id, posted_at=posted_at)
+            return build_entry(cells, layout)
 
         return Draft(place, handle, network_id, key, posted_at, build)
 

@@ -15,7 +15,7 @@ from xbook.sources.rows import Entry, Row
 _KINDS = dict.fromkeys(("repost", "reposted", "retweet", "retweeted", "rt"), "repost")
 _KINDS |= dict.fromkeys(("quote", "quoted", "quote tweet", "quote_tweet"), "quote")
 _KINDS |= dict.fromkeys(("reply", "replied_to"), "reply")
-_COUNTS = ("likes", "reposts", "replies")
+_COUNTS = frozenset(("likes", "reposts", "replies"))
 _PROFILE_FIELDS = frozenset(("display_name", "bio", "followers", "following"))
 _REFERENCE_FIELDS = frozenset(
     {f"{role}_{part}" for role in ("quoted", "reposted") for part in ("id", "handle", "text")}
@@ -46,7 +46,6 @@ def build_entry(cells: Row, layout: Layout) -> Entry:
             "quoted": quoted,
         } | reposted
         text, url, parent = "", None, None
-    counts = {name: count_from(cells[name], layout[name]) for name in _COUNTS if name in layout}
     post = {
         "post_id": cells["post_id"],
         "handle": cells["handle"],
@@ -56,7 +55,7 @@ def build_entry(cells: Row, layout: Layout) -> Entry:
         "embedded": quoted,
         "parent": parent,
         "url": url or rows.address(cells["handle"], version_id),
-        "engagement": {name: count for name, count in counts.items() if count is not None} or None,
+        "engagement": None if _COUNTS.isdisjoint(layout) else _engagement(cells, layout),
     }
     version = twarc_csv.version_of(version_id, cells["edit_ids"]) if "edit_ids" in layout else 0
     return Entry(Post.model_validate(post), _profile(cells, layout), version)
@@ -94,11 +93,18 @@ def _reference(cells: Row, layout: Layout, role: str) -> Row | None:
 
 def _text(cells: Row, field: str, layout: Layout) -> str:
     value = cells.get(field)
+    if type(value) is str:
+        return rows.unescaped(value).strip()
     if value is None:
         raise ValueError(f"it has no {layout[field]}. Add one, or remove the row")
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
+    if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError(f"its {layout[field]} is not text. Put it in quotes, or format the column as text")
-    return rows.unescaped(str(value)).strip()
+    return str(value)
+
+
+def _engagement(cells: Row, layout: Layout) -> Row | None:
+    counts = ((name, count_from(cells[name], column)) for name, column in layout.items() if name in _COUNTS)
+    return {name: count for name, count in counts if count is not None} or None
 
 
 def _profile(cells: Row, layout: Layout) -> Profile:

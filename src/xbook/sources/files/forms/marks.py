@@ -7,6 +7,7 @@ from xbook.sources.rows import Row
 
 _QUOTE_MARK = re.compile(r"QT @(?<!\SQT @)(\w{1,30})(?::?\s+|$)", re.ASCII)
 _MEDIA = re.compile(r"https?://(?:pbs|video)\.twimg\.com/")
+_MOST_MEDIA = 50
 
 
 def split_quote(text: str) -> tuple[str, Row | None]:
@@ -27,7 +28,9 @@ def split_quote(text: str) -> tuple[str, Row | None]:
 def _without_media(text: str) -> str:
     """The collector appended these links; the author did not write them."""
     text = text.strip()
-    for _ in range(min(text.count(".twimg.com/"), 50)):
+    if ".twimg.com/" not in text:
+        return text
+    for _ in range(min(text.count(".twimg.com/"), _MOST_MEDIA)):
         *before, last = text.rsplit(None, 1)
         if not _MEDIA.match(last):
             break

@@ -27,6 +27,9 @@ def restored(cells: Row) -> Row:
     if not isinstance(text := cells["text"], str):
         return cells
     short, expanded = SHORT_LINK.findall(text), _LISTED_LINK.findall(str(cells.get("twarc_links")))
+    if len(short) < len(expanded):
+        # Several pictures share one link.
+        expanded = list(dict.fromkeys(expanded))
     if len(short) == len(expanded):
         links = links_in({"url": one, "expanded_url": other} for one, other in zip(short, expanded, strict=True))
         # Escaped again, since the caller unescapes every row.

@@ -1,7 +1,9 @@
 import pytest
+from tests.sources.files.exports import as_workbook
 
 from xbook.errors import InputError
-from xbook.memory.stance.examples import MAX_EXAMPLES, Example, read_examples
+from xbook.memory.stance.examples import Example
+from xbook.sources.examples import MAX_EXAMPLES, read_examples
 
 PLAIN = 'text,stance\n"Yes, at the café; it’s £9",for\nNo,against\n'
 EXPECTED = [Example("Yes, at the café; it’s £9", "for"), Example("No", "against")]
@@ -30,6 +32,7 @@ def test_unusual_utf8_is_not_taken_for_another_encoding(tmp_path, text):
         pytest.param("text\tstance\rYes, at the café; it’s £9\tfor\rNo\tagainst", id="tabs"),
         pytest.param('ID, Stance ,TEXT\n1,Favor,"Yes, at the café; it’s £9"\n2,AGAINST.,No\n', id="columns"),
         pytest.param("My examples, March\n\n" + PLAIN, id="title"),
+        pytest.param(as_workbook([["text", "stance"], *([one.text, one.stance] for one in EXPECTED)]), id="workbook"),
         pytest.param(PLAIN.replace("\nNo", "\n\n,\ntext,stance\nNo"), id="empty-rows-and-second-header"),
     ],
 )
@@ -60,7 +63,7 @@ def test_a_bad_row_is_named_with_its_cause(tmp_path, row, cause):
         pytest.param("", "no header", id="empty"),
         pytest.param("Yes,for\n", "no header", id="headless"),
         pytest.param("text,stance,stance\n", "heads two columns", id="ambiguous"),
-        pytest.param(b"PK\x03\x04\x00\x00\x00\x00\x08", "Save it as CSV", id="workbook"),
+        pytest.param(b"PK\x03\x04\x00\x00\x00\x00\x08", "damaged or cut short", id="cut workbook"),
         pytest.param("text,stance\n" + "Yes,for\n" * (MAX_EXAMPLES + 1), "limit of 10,000", id="huge"),
     ],
 )
