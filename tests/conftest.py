@@ -1,6 +1,7 @@
 import os
 import uuid
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import settings
 from psycopg2.extensions import make_dsn
 
 from xbook.config.loading import load_config
+from xbook.embedding.embedder import Embedder
 from xbook.local.postgres import embedded_postgres
 from xbook.resources import bundled
 from xbook.storage.artifacts import Artifacts
@@ -31,6 +33,14 @@ def _apart_from_the_users_setup(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _embed_each_text_once():
+    """Every test has a database of its own, and would embed the sample again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Embedder, "_embed_one", cache(Embedder._embed_one))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("XBOOK_TEST_DATA")
@@ -47,6 +57,9 @@ def new_store(tmp_path_factory):
         closing(Database({"dsn": url})) as admin,
     ):
         urls = {}
+        # Nothing here outlives the run, and syncing hundreds of databases takes minutes.
+        admin.execute("ALTER SYSTEM SET fsync = off")
+        admin.execute("SELECT pg_reload_conf()")
 
         def make(copy_of=None):
             name, home = f"test_{uuid.uuid4().hex}", tmp_path_factory.mktemp("store")

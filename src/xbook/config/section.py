@@ -23,7 +23,8 @@ Positive = Annotated[int, Field(gt=0, le=10_000_000)]
 
 
 class Section(Record):
-    model_config = ConfigDict(extra="forbid")
+    # A default then has the type that it has after a trip through JSON.
+    model_config = ConfigDict(extra="forbid", validate_default=True)
 
 
 class Entry(Section):

@@ -135,8 +135,6 @@ class Identity(Record):
 
 
 class Config(Identity, Section):
-    model_config = ConfigDict(extra="forbid")
-
     target_accounts: Annotated[tuple[Account, ...], Listed, Field(max_length=MAX_ACCOUNTS)] = ()
     book_settings: BookSettings = BookSettings()
     quality_thresholds: QualityThresholds = QualityThresholds()

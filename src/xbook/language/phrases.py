@@ -47,6 +47,8 @@ def stem(word: str) -> str:
     lowered = word.lower()
     if len(lowered) > 4 and lowered.endswith("ies"):
         return f"{lowered[:-3]}y"
+    if re.search(r"(?:ss|[rnpt]us|x|[^a]ch|sh)es$", lowered):
+        return lowered[:-2]
     return lowered[:-1] if len(lowered) > 3 and re.search(r"[^siu]s$", lowered) else lowered
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from urllib.parse import quote
 
 from xbook.book.edition import Source
 from xbook.book.markdown_check import NO_ADDRESS
@@ -33,7 +32,8 @@ def block_quote_lines(text: str) -> str:
 
 
 def address(source: Source) -> str:
-    return quote(source.url, safe=":/?#@!$&*+,;=%") if source.url else NO_ADDRESS
+    """A post's address holds no space or bracket, but Markdown would read an entity in it."""
+    return re.sub(r"&(?=#?\w+;)", "&amp;", source.url) if source.url else NO_ADDRESS
 
 
 def label(text: str) -> str:

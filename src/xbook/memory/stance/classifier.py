@@ -107,8 +107,9 @@ def teach(claim_text: str, examples: Sequence[Example], embed: Embed) -> Classif
     rows = training.features(texts + background, embed(texts + background), vocabulary)
     labels = np.array([_LABELS.index(example.stance) for example in examples])
     is_opinion = np.array([example.stance != "none" for example in examples] + [False] * len(background))
-    sides = training.fit_calibrated(rows[: len(texts)], labels)
-    return Classifier(vocabulary, np.vstack([sides, training.fit(rows, is_opinion.astype(np.intp))]))
+    with training.on_one_thread():
+        sides = training.fit_calibrated(rows[: len(texts)], labels)
+        return Classifier(vocabulary, np.vstack([sides, training.fit(rows, is_opinion.astype(np.intp))]))
 
 
 def _distinct(examples: Sequence[Example]) -> list[Example]:

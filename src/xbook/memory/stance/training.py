@@ -1,6 +1,7 @@
 """Fits the two linear models of a classifier. Only this module needs scikit-learn."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,15 @@ def features(texts: Sequence[str], vectors: Vectors, vocabulary: Vocabulary) -> 
     shape = len(texts), len(vocabulary.ngrams)
     ngrams = sparse.csr_matrix((np.concatenate(values), np.concatenate(columns), starts), shape=shape)
     return sparse.hstack([sparse.csr_matrix(vectors), ngrams], format="csr")
+
+
+def on_one_thread() -> AbstractContextManager[object]:
+    """On a busy machine, BLAS's threads spin and make these small fits many times slower."""
+    import sklearn.linear_model  # noqa: F401  The limit covers only the libraries that are loaded.
+    from threadpoolctl import threadpool_limits
+
+    limit: AbstractContextManager[object] = threadpool_limits(1)
+    return limit
 
 
 def fit(rows: Any, classes: NDArray[np.intp]) -> Weights:

@@ -59,7 +59,8 @@ def _changes(material: Material) -> Iterator[Block]:
     for debate in snapshot.debates:
         for reversal in debate.reversals:
             yield from _reversal(debate, reversal, material)
-    stories = snapshot.stories[: snapshot.settings.max_chapters]
+    told = {chapter.theme_id for chapter in snapshot.outline.chapters}
+    stories = [story for story in snapshot.stories if story.theme_id in told]
     quiet = [
         compose("{name}, after {posts} the day before", name=Label(text=story.name), posts=posts)
         for story in snapshot.gone_quiet

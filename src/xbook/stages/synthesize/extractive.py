@@ -54,8 +54,11 @@ def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[De
 
 def _home_of(debate: Debate, choices: Sequence[Choice]) -> Choice | None:
     evidence = {position.post_id for position in debate.positions}
-    home = max(choices, key=lambda choice: len(evidence.intersection(choice.slot.post_ids)), default=None)
-    return home if home and evidence.intersection(home.slot.post_ids) else None
+
+    def share(choice: Choice) -> int:
+        return len(evidence & {*choice.slot.post_ids, *(entry.post_id for entry in choice.slot.candidates)})
+
+    return max(filter(share, choices), key=share, default=None)
 
 
 class _Titles:

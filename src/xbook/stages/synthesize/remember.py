@@ -2,10 +2,12 @@
 
 from xbook.book.wording import series
 from xbook.embedding.text import subject_text
+from xbook.errors import XbookError
 from xbook.memory import facts
 from xbook.memory.linking import find_themes
 from xbook.memory.themes import FoundTheme, known_themes, save_themes
 from xbook.memory.threads import link_threads
+from xbook.memory.vectors import stored_model
 from xbook.stages.synthesize.day import Day, fingerprint
 from xbook.stages.synthesize.titles import story_title
 
@@ -16,6 +18,8 @@ def remember(day: Day) -> None:
     db, plan, account_ids = day.db, day.plan, list(day.account_ids.values())
     posts = fingerprint([(post_id, subject_text(post)) for post_id, post in day.posts.items()])
     with db.transaction(lock=facts.MEMORY_LOCK):
+        if (model := stored_model(db)) != day.model:
+            raise XbookError(f"The vectors were rebuilt with {model} after this edition was planned. Clear plan.")
         changed: set[tuple[int, int]] = set()
         if db.value("SELECT themed_posts FROM editions WHERE edition = %s", [plan.edition]) != posts:
             changed = save_themes(db, plan.edition, _themes(day))

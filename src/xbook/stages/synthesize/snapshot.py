@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from xbook.book.snapshot import Snapshot, Story
-from xbook.memory import recall
+from xbook.memory import positions, recall
 from xbook.memory.drafts import published_subjects
 from xbook.memory.themes import themes_of
 from xbook.stages.synthesize.day import Day
@@ -21,7 +21,7 @@ def posts_by_theme(day: Day) -> dict[int, list[str]]:
 def take_snapshot(day: Day) -> Snapshot:
     """The caller holds the memory lock."""
     db, plan, present, themes = day.db, day.plan, day.present, posts_by_theme(day)
-    debates = recall.debates(db, present, day.posts)
+    debates = positions.debates(db, present, day.posts)
     outline = make_outline(day, themes, debates)
     names = dict(db.rows("SELECT theme_id, name FROM theme_days WHERE edition = %s", [plan.edition]))
     # A model's names for the stories are better than the extractive titles.

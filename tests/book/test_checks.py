@@ -1,0 +1,41 @@
+import pytest
+
+from xbook.book.checks import line_faults, quote_fault
+from xbook.book.figures import figure
+from xbook.book.text import Citation, Mention, Quote, Words
+
+
+@pytest.mark.parametrize(
+    ("post_id", "speaker", "text", "fault"),
+    [
+        ("ana-1", "ana", "The cap is a moat for whoever is already big.", None),
+        ("ana-1", "ANA", "The cap is a moat\nfor whoever is already big.", None),
+        ("ana-1", "ana", "…a moat for whoever…", None),
+        ("ana-1", "ana", "The cap is a wall for whoever is already big.", "is not in post"),
+        ("ana-1", "ana", "cap is a moat for whoever is already big.", "cuts a sentence"),
+        ("ana-1", "ana", "The cap is a moat", "cuts a sentence"),
+        ("ana-1", "ana", "…a moat for who…", "cuts a sentence"),
+        ("ana-1", "ana", "", "is not in post"),
+        ("ana-1", "bo", "The cap is a moat for whoever is already big.", "is by @ana"),
+        ("bo-2", "bo", "The bill will end open research.", "someone else's words"),
+        ("nobody-9", "ana", "Anything.", "not in the store"),
+    ],
+)
+def test_quotes(material, post_id, speaker, text, fault):
+    found = quote_fault(Quote(post_id=post_id, speaker=speaker, text=text), material.posts)
+    assert fault in found if fault else found is None
+
+
+def test_a_line_is_checked_for_numbers_names_and_citations(material):
+    time = figure(material, "time", "ana-1")
+    quote = Quote(post_id="bo-2", speaker="bo", text="An arbitrary line beats no line.")
+    assert line_faults((time, Mention(handle="bo"), quote, Citation(post_id="ana-1")), material) == []
+    wrong = (
+        time.model_copy(update={"text": "09:00"}),
+        time.model_copy(update={"name": "made_up"}),
+        Words(text="some 40 accounts"),
+        Mention(handle="ana"),
+        quote,
+        Citation(post_id="nobody-9"),
+    )
+    assert len(line_faults(wrong, material)) == 5

@@ -1,0 +1,108 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tests.book.conftest import POSTS
+
+from xbook.book.checks import line_faults
+from xbook.book.prose import Sources, Unsupported, label_fault, read_sentence
+from xbook.book.text import Figure, Quote, plain
+
+ALIASES = {"p1": "ana-1", "p2": "bo-2", "p3": "cy-3"}
+
+
+def read(sentence, material):
+    return read_sentence(sentence, Sources(material, ALIASES))
+
+
+def test_the_stored_words_and_handle_replace_the_models(material):
+    spans = read('@ANA said "we can\'t back the bill." [p1]', material)
+    assert plain(spans) == "@ana said We can’t back the bill."
+    assert [span.text for span in spans if isinstance(span, Quote)] == ["We can’t back the bill"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "number"),
+    [
+        ("@ana objected at 2000 chips.[p1]", "2000"),
+        ("@ana objected on 1 May.[p1]", "1 May"),
+        ("The two accounts, @ana and @bo, differed.[p1, p2]", "two"),
+        ("@ana ignored GPT-5.[p1]", "GPT-5"),
+    ],
+)
+def test_a_number_that_the_store_backs_becomes_a_figure(material, sentence, number):
+    assert [span.text for span in read(sentence, material) if isinstance(span, Figure)] == [number]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "complaint"),
+    [
+        ("@ana called it “a total disgrace”.[p1]", "not, word for word"),
+        ("@ana called it ‘a total disgrace’.[p1]", "not, word for word"),
+        ("@ana called it 'a total disgrace'.[p1]", "not, word for word"),
+        ("@ana called it «a total disgrace».[p1]", "not, word for word"),
+        ("@ana called it “a moat … already big”.[p1]", "not, word for word"),
+        ("@ana said “We can”.[p1]", "not, word for word"),
+        ("@ana called it “a moat.[p1]", "stray"),
+        ("@ana called it “a moat”.", "names @ana"),
+        ("@ana called it “a moat”.[p9]", "not among the posts"),
+        ("@bo called it “a moat”.[p1]", "names @bo"),
+        ("@ana and @bo called it “a moat”.[p1][p2]", "must be the last"),
+        ("The senator called it “a moat”.[p1]", "must be the last"),
+        ("@bo said it will “end open research”.[p2]", "not the account's own words"),
+        ("@Outsider opposed it.[p2]", "without naming"),
+        ("@bo called it “a disaster”.[p2]", "negation"),
+        ("@cy vowed to “never give way”.[p3]", "quotation of someone else"),
+        ("@ana objected at 3,000 chips.[p1]", "3,000"),
+        ("@ana and forty others objected.[p1]", "forty"),
+        ("@bo objected at 2,000 chips.[p2]", "2,000"),
+        ("@ana objected at https://example.org/x.[p1]", "stray"),
+        ("[p1]", "says nothing"),
+    ],
+)
+def test_what_the_store_does_not_back_is_refused(material, sentence, complaint):
+    with pytest.raises(Unsupported, match=complaint):
+        read(sentence, material)
+
+
+PIECES = [
+    "@ana",
+    "@bo",
+    "@zed",
+    "said",
+    "“",
+    "”",
+    '"',
+    "'",
+    "a moat",
+    "no line",
+    "[p1]",
+    "[p2]",
+    "[",
+    "2,000",
+    "7",
+    ".",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=10), st.sampled_from([" ", ""]))
+def test_an_accepted_sentence_passes_the_separate_check(material_of, pieces, gap):
+    material = material_of(POSTS)
+    with suppress(Unsupported):
+        assert line_faults(read(gap.join(pieces), material), material) == []
+
+
+@pytest.mark.parametrize(
+    ("title", "is_sound"),
+    [
+        ("Backers split over the cap and GPT-5", True),
+        ("The bill's backers turn", True),
+        ("Backers call the cap “a moat”", False),
+        ("@ana turns on the cap", False),
+        ("Nine backers turn", False),
+        ("", False),
+    ],
+)
+def test_titles(title, is_sound):
+    assert (label_fault(title, POSTS, 10) is None) == is_sound

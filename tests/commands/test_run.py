@@ -1,0 +1,70 @@
+"""The installed command, through the real DAG."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from tests.feeds import EDITION, post, write_posts
+
+
+@pytest.fixture
+def command(tmp_path):
+    def call(*arguments):
+        program = Path(sys.executable).with_name("xbook")
+        env = os.environ | {"XBOOK_HOME": str(tmp_path / "home")}
+        return subprocess.run([program, *map(str, arguments)], env=env, cwd=tmp_path, capture_output=True, text=True)
+
+    return call
+
+
+@pytest.mark.airflow
+def test_the_demo_publishes_a_disagreement_and_a_change_of_mind(command, tmp_path):
+    demo = command("demo")
+    assert demo.returncode == 0, demo.stderr
+    book = tmp_path / "home/books/2019-03-06/book.md"
+    assert str(book) in demo.stdout
+    assert "The accounts disagree" in book.read_text()
+    assert "@skerrow_bakes changed position" in book.read_text()
+    assert command("check", book).returncode == 0
+    assert "airflow" not in demo.stderr.replace("Airflow's database", "").lower()
+
+
+@pytest.mark.airflow
+def test_unrelated_posts_make_a_book_with_no_chapter_and_an_empty_day_none(command, tmp_path):
+    texts = [
+        "The price of flour has doubled since the winter, and small bakeries cannot pass all of that on to customers.",
+        "Astronomers have found water vapour around a distant planet, which makes it the best candidate yet for life.",
+    ]
+    posts = write_posts(tmp_path / "posts.jsonl", [post(text, f"a{n}", n) for n, text in enumerate(texts)])
+    held = command("run", "--posts", posts, "--date", EDITION, "--to", "2021-05-03")
+    assert held.returncode == 0, held.stderr
+    assert f"xbook review approve {EDITION}" in held.stdout
+    assert "2021-05-03 has no book" in held.stdout
+    assert command("review", "approve", EDITION).returncode == 0
+    book = json.loads((tmp_path / f"home/books/{EDITION}/book.json").read_text())
+    assert (book["chapters"], len(book["sources"])) == ([], 2)
+    assert [path.name for path in (tmp_path / "home/books").iterdir()] == [EDITION]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fix"),
+    [
+        (["--posts", "missing.json"], "does not exist"),
+        (["--posts", ".", "--date", "14/10/2020"], "YYYY-MM-DD"),
+        (["--posts", ".", "--to", EDITION], "--date"),
+        (["--posts", ".", "--date", EDITION, "--to", "2020-01-01"], "Swap"),
+        (["--config", "wrong.yaml"], "Did you mean max_chapters?"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_starts(xbook, tmp_path, monkeypatch, arguments, fix):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XBOOK_HOME", str(tmp_path / "home"))
+    write_posts(tmp_path / "posts.jsonl", [post("Hello there.")])
+    (tmp_path / "wrong.yaml").write_text("book_settings: {max_chapter: 4}")
+    outcome = xbook(None, "run", *arguments)
+    assert (outcome.exit_code, outcome.stdout) == (2, "")
+    assert fix in outcome.stderr
+    assert not (tmp_path / "home").exists()

@@ -1,0 +1,47 @@
+import pytest
+from tests.feeds import changed
+from tests.pipeline import draft_edition, make_edition
+
+from xbook.memory.drafts import published_book
+
+FIRST, SECOND, LAST = "2019-03-04", "2019-03-05", "2019-03-06"
+
+
+def test_what_a_reviewer_has_passed_holds_no_later_edition(sample_store):
+    first, second, last = (
+        published_book(sample_store.db, day).evaluation.review_reasons for day in (FIRST, SECOND, LAST)
+    )
+    assert [reason.split()[0] for reason in first] == ["This", "Controversial:"]
+    assert second == ()
+    assert len(last) == 1
+    assert "change of mind by @skerrow_bakes" in last[0]
+
+
+def test_a_held_edition_passes_nothing_on(store, sample_config):
+    draft_edition(store, sample_config, FIRST)
+    assert "first book" in draft_edition(store, sample_config, SECOND).reasons[0]
+
+
+@pytest.mark.parametrize("key", ["min_overall_score", "require_human_review_below"])
+def test_a_score_under_a_threshold_holds_the_edition(store, sample_config, key):
+    make_edition(store, sample_config, FIRST)
+    with_a_gap = [*sample_config.target_accounts, "nobody_at_all"]
+    strict = changed(sample_config, quality_thresholds={key: 0.99}, target_accounts=with_a_gap)
+    draft = draft_edition(store, strict, SECOND)
+    assert draft.state == "held"
+    assert key in draft.reasons[0]
+    assert draft.book.evaluation.passed == (key != "min_overall_score")
+
+
+def test_a_sensitive_topic_holds_the_first_book_that_touches_it(store, sample_config):
+    config = changed(
+        sample_config, review={"sensitive_topics": ["walruses", {"name": "wrecks", "keywords": ["shipwreck"]}]}
+    )
+    reasons = {
+        day: " ".join(make_edition(store, config, day).evaluation.review_reasons) for day in (FIRST, SECOND, LAST)
+    }
+    assert [("topic walruses" in text, "topic wrecks" in text) for text in reasons.values()] == [
+        (True, False),
+        (False, False),
+        (False, True),
+    ]
