@@ -15,6 +15,9 @@ A task retries by itself after an outage. After bad input it fails at once, and 
 | `publish` | A quote failed its check, or the draft is not approved. | Approve the draft, or clear `synthesize` to write it again. |
 | `deliver` | The book is published, but has not reached its readers. | Clear `deliver`. |
 
+- **`account.scrape` is waiting:** for a rate limit, or its turn. At the cutoff the book goes on without it.
+  `xbook.fetches` has the reason; clear the task later to complete the account. No page is paid for twice.
+- **`account.scrape` never starts:** the pool that `XBOOK_POOL` names is full, or missing. Create it.
 - **`await_review` is waiting:** run `xbook review list`, then `approve` or `reject`. Marking the task
   successful approves nothing. Later editions do not wait for this one.
 - **`await_publish_time` is waiting:** only scheduled runs do, until `publish_time`.

@@ -18,6 +18,7 @@ from airflow.sdk import DAG, BaseOperator
 from xbook import resources
 from xbook.errors import InputError, XbookError
 from xbook.local.events import RunEnded, RunRequest, TaskEvent, TaskState
+from xbook_operators.account import ScrapeOperator
 from xbook_operators.review import DraftSensor
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class InlineRuns:
 
     def _adapt(self, task: BaseOperator) -> None:
         task.retry_delay = timedelta()
-        if isinstance(task, DraftSensor):
+        if isinstance(task, DraftSensor | ScrapeOperator):
             task.waits = False
         task.on_execute_callback = [partial(self._observe, "started")]
         task.on_success_callback = [partial(self._observe, "succeeded")]

@@ -55,6 +55,15 @@ def test_a_repost_brings_the_whole_original_and_the_post_that_it_quotes(x, desk,
     assert repost.embedded == Embedded(post_id=original.id, handle="bo", text=original.text, quoted=inner)
 
 
+def test_a_refusal_of_a_quoted_post_does_not_cost_the_account_its_own(x, desk):
+    x.post("ana", at(1), retweeted=x.post("bo", at(-5), "Look", quoted=x.post("cy", at(-9), "The figures")))
+    gone = Answer(404, {"type": "https://api.x.com/2/problems/resource-not-found"})
+    x.interfere = lambda request: request.path == "/2/tweets" and gone
+    desk.plan("ana")
+    raw = desk.scrape("ana")
+    assert (raw.status, raw.posts[0].embedded.text) == ("partial", "Look")
+
+
 @both_vocabularies
 def test_a_reply_to_a_deleted_post_is_kept_with_its_parent_marked(x, desk, vocabulary):
     x.vocabulary = vocabulary

@@ -12,7 +12,15 @@ from xbook.memory.plans import Plan
 from xbook.posts import Profile, Status, handle_key
 from xbook.sources.bluesky.network import open_bluesky
 from xbook.sources.fetching.checkpoints import Checkpoint, Progress
-from xbook.sources.fetching.failures import ComeBackLater, LimitReached, Outage, OutageAhead, RateLimited, Unavailable
+from xbook.sources.fetching.failures import (
+    ComeBackLater,
+    LimitReached,
+    Outage,
+    OutageAhead,
+    RateLimited,
+    Refused,
+    Unavailable,
+)
 from xbook.sources.fetching.lookups import Lookups, with_known_ids
 from xbook.sources.fetching.network import Lookup, Network
 from xbook.sources.fetching.pace import Pace, Turn
@@ -112,13 +120,20 @@ class AccountFetch:
         cursor, finished, gap = progress.cursor, progress.finished, progress.gap
         for _ in range(_MOST_PAGES_A_TRY):
             if finished:
-                for posts in network.fill_in(self._checkpoint.posts()):
-                    self._checkpoint.save_posts(posts)
-                return gap
+                return self._fill_in(network) or gap
             page = network.page(lookup, self._plan.window, cursor)
             self._checkpoint.save_page(page)
             cursor, finished, gap = page.cursor, page.cursor is None, gap or page.gap
         raise LimitReached(f"Its timeline did not end within {_MOST_PAGES_A_TRY:,} pages.")
+
+    def _fill_in(self, network: Network) -> str | None:
+        try:
+            for posts in network.fill_in(self._checkpoint.posts()):
+                self._checkpoint.save_posts(posts)
+        except (Refused, Unavailable) as refusal:
+            # This concerns other people's posts, and says nothing of the account.
+            return f"Some posts that its reposts quote are missing. {refusal}"
+        return None
 
     def _follow(self, profile: Profile) -> None:
         old, new = self._account.handle, profile.handle
