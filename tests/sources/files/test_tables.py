@@ -168,3 +168,8 @@ def test_reply_columns_overrule_a_leading_mention(posts_in):
     header = "id,handle,user_id,time,text,replied_to_tweet_id,replied_to_user_id\n"
     first, second = posts_in(f"{header}1,ana,5,{NOON},@ben is right,,\n2,ana,5,{NOON},And so,1.0,5\n")
     assert (first.kind, second.parent) == ("post", Embedded(post_id="1", handle="ana", text="@ben is right"))
+
+
+@pytest.mark.parametrize("extra", [{"items": []}, {"title": "Draft", "status": "sent"}])
+def test_a_post_is_not_taken_for_a_wrapper_or_an_error(posts_in, extra):
+    assert [post.text for post in posts_in([{"author": "ana", "date": NOON, "content": "Hi", **extra}])] == ["Hi"]

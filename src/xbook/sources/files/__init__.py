@@ -4,6 +4,6 @@
 """
 
 from xbook.sources.files.listing import list_files, signature
-from xbook.sources.files.reading import Reading, entries, read_files, refuse_oversized
+from xbook.sources.files.reading import Reading, read_files, refuse_oversized
 
-__all__ = ["Reading", "entries", "list_files", "read_files", "refuse_oversized", "signature"]
+__all__ = ["Reading", "list_files", "read_files", "refuse_oversized", "signature"]

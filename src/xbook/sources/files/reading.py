@@ -72,14 +72,6 @@ def sorted_lines(files: Sequence[Path], source: FileSource) -> Iterator[tuple[li
         yield faults, shelf.lines()
 
 
-def entries(files: Sequence[Path], source: FileSource | None = None) -> Iterator[Entry]:
-    """Every row that can be read, in file order, repeats included."""
-    setting = Setting(source or FileSource())
-    for draft in (draft for file in files for draft in drafts_in(file, setting)):
-        if isinstance(draft, Draft) and (entry := _built(draft, [])):
-            yield entry
-
-
 def refuse_oversized(post_count: int) -> None:
     if post_count > MAX_EDITION_POSTS:
         raise InputError(

@@ -76,13 +76,13 @@ class JsonRows:
                 yield place, value, _NO_HOLDER
 
     def _unwrapped(self, value: Any, place: str, holder: Row) -> Iterator[tuple[str, Any, Row]]:
-        if not isinstance(value, dict) or not _TEXT_KEYS.isdisjoint(value) or _WRAPPER_KEYS.isdisjoint(value):
+        if not isinstance(value, dict) or _WRAPPER_KEYS.isdisjoint(value) or self._is_post(value):
             yield place, value, holder
             return
         lists = [items for key in _LIST_KEYS if isinstance(items := value.get(key), list | LongList)]
         if isinstance(value.get("data"), dict):
             lists.append([value["data"]])
-        if not lists and (errors := errors_of(value)):
+        if not any(lists) and (errors := errors_of(value)):
             cause = errors[0].get("detail") or errors[0].get("message") or errors[0].get("title")
             self._refusal = self._refusal or f"{place}: X answered with an error ({str(cause)[:200]})"
         elif not lists and not v2.is_page(value):
@@ -93,6 +93,11 @@ class JsonRows:
         for items in lists:
             for number, item in enumerate(items, start=1):
                 yield from self._unwrapped(item, f"{place}, item {number}", value)
+
+    def _is_post(self, value: Row) -> bool:
+        """A post may have a column that is named like a wrapper's key."""
+        layout = self._layout_of(tuple(value))
+        return not _TEXT_KEYS.isdisjoint(value) or (holds_posts(layout) and "handle" in layout)
 
     def _draft(self, row: Any, holder: Row, place: str) -> Draft | None:
         if type(row) is not dict:
