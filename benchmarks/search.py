@@ -36,6 +36,7 @@ SIZES = (10_000, 200_000)
 POSTS_A_DAY, USUAL_DAY = 2200, 200
 ACCOUNTS, THEMES, NEIGHBOURS, ROUNDS = 200, 150, 20, 5
 FIRST_DAY = datetime(2020, 1, 1, tzinfo=UTC)
+FIRST_ID = 10**18
 CONFIG = Config()
 
 QUERIES = {
@@ -109,13 +110,13 @@ def add_posts(store: Store, source: Source, count: int) -> None:
     posts, vectors, themes = [], [], []
     for number in range(start, start + count):
         origin, text, vector = drawn(source, number)
-        post_id, account, key = str(10**18 + number), int(source.accounts[origin]), text_hash(plain_text(text))
+        post_id, account, key = str(FIRST_ID + number), int(source.accounts[origin]), text_hash(plain_text(text))
         moment = FIRST_DAY + timedelta(days=number / POSTS_A_DAY)
         posts.append((post_id, account, moment, "post", text, key))
         vectors.append((MODEL, key, packed(vector)))
         themes.append((post_id, int(source.themes[origin]), "all", account, moment, moment))
     db.execute_many("INSERT INTO posts (post_id, account_id, posted_at, kind, text, subject_hash) VALUES %s", posts)
-    db.execute_many("INSERT INTO vectors VALUES %s", vectors)
+    db.execute_many("INSERT INTO vectors VALUES %s ON CONFLICT DO NOTHING", vectors)
     db.execute_many(
         "INSERT INTO post_themes (post_id, theme_id, edition, account_id, posted_at, recorded_from) VALUES %s", themes
     )
@@ -133,6 +134,9 @@ def fill(store: Store, source: Source, size: int) -> None:
         )
         add_posts(store, source, size)
         print(f"Indexing {size:,} posts, clock and CPU: {seconds(catch_up, store).round()} s", flush=True)
+    # An earlier run in the same folder leaves the days that it added.
+    for table in ("post_themes", "posts"):
+        store.db.execute(f"DELETE FROM {table} WHERE post_id >= %s", [str(FIRST_ID + size)])
     catch_up(store, CONFIG)
 
 

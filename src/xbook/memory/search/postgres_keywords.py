@@ -11,7 +11,7 @@ from xbook.memory.search.postgres_scope import condition
 from xbook.memory.search.terms import is_marked
 from xbook.storage.database import Database, query
 
-_SCORED_A_CANDIDATE = 6
+_SCORED_A_CANDIDATE = 4
 _MOST_TERMS_COMBINED = 8
 _MOST_REPEATS = 20
 _LARGEST_TSVECTOR_BYTES = 1_000_000

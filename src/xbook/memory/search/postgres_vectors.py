@@ -20,7 +20,7 @@ NO_PGVECTOR = (
     "or set search.backend to weaviate."
 )
 
-_OVERSAMPLING = 4
+_OVERSAMPLING = 8
 _MOST_POSTS_SCANNED = 40_000
 _LARGEST_EF_SEARCH = 1000
 
