@@ -81,7 +81,7 @@ with DAG(
     accounts = account.expand(handle=plan.output)
     synthesize = SynthesizeOperator(task_id="synthesize", trigger_rule=TriggerRule.ALL_DONE_MIN_ONE_SUCCESS)
     chapters = chapter.expand(number=synthesize.output)
-    evaluate = EvaluateOperator(task_id="evaluate")
+    evaluate = EvaluateOperator(task_id="evaluate", trigger_rule=TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS)
     gate = GateOperator(task_id="gate", passed="await_publish_time", held="await_review")
     await_review = ReviewSensor(task_id="await_review")
     await_publish_time = PublishTimeSensor(
@@ -91,6 +91,7 @@ with DAG(
     )
 
     accounts >> synthesize
+    synthesize >> evaluate  # Posts that share no story give no chapter, and still make a book.
     chapters >> evaluate >> gate >> [await_review, await_publish_time]
     await_review >> await_publish_time
     await_publish_time >> PublishOperator(task_id="publish") >> DeliverOperator(task_id="deliver")

@@ -20,13 +20,20 @@ from xbook.storage.store import Store
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-_USER_SETTINGS = ("XBOOK_CONFIG", "XBOOK_DATABASE_URL", "XBOOK_POSTS", "OPENAI_API_KEY", "OPENAI_BASE_URL")
+_USER_SETTINGS = (
+    "XBOOK_CONFIG",
+    "XBOOK_DATABASE_URL",
+    "XBOOK_POSTS",
+    "XBOOK_MODEL",
+    "OPENAI_API_KEY",
+    "OPENAI_BASE_URL",
+)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _apart_from_the_users_setup(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in (*_USER_SETTINGS, "X_BEARER_TOKEN", "XBOOK_X_API_URL"):
+        for name in (*_USER_SETTINGS, "X_BEARER_TOKEN", "XBOOK_X_API_URL", "XBOOK_BLUESKY_API_URL", "XBOOK_POOL"):
             patch.delenv(name, raising=False)
         patch.setenv("XBOOK_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")

@@ -11,6 +11,7 @@ from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
 
 from xbook.errors import InputError, NothingToPublish, TransientError, XbookError
+from xbook.storage.endpoints import Endpoint
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -28,7 +29,7 @@ def task_store(context: Context) -> Iterator[Store]:
     from xbook.storage.store import open_store
 
     try:
-        with open_store(_database()) as store:
+        with open_store(_database(), service_connection) as store:
             yield store
     except TransientError:
         raise
@@ -45,6 +46,21 @@ def edition_of(context: Context) -> str:
     if not edition:
         raise AirflowFailException("This run has no edition yet. Clear `plan` with its downstream.")
     return str(edition)
+
+
+def service_connection(connection_id: str) -> Endpoint:
+    """Its host is the service's address, and its password the key."""
+    try:
+        connection = Connection.get(connection_id)
+    except AirflowNotFoundException:
+        return Endpoint()
+    address = connection.host or None
+    # A connection given as a URI has its address taken apart.
+    if address and "://" not in address:
+        scheme = "http" if connection.conn_type == "http" else "https"
+        port, path = f":{connection.port}" if connection.port else "", connection.schema or ""
+        address = f"{scheme}://{address}{port}/{path}".rstrip("/")
+    return Endpoint(address, connection.password or None)
 
 
 def _database() -> dict[str, Any]:

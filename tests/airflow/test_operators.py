@@ -10,9 +10,10 @@ from pendulum import instance
 
 from xbook.config.calendar import window_of
 from xbook.config.settings import Schedule
+from xbook.storage.endpoints import Endpoint
 from xbook_operators import review
 from xbook_operators.schedule import edition_due, every_day
-from xbook_operators.task import connection_arguments
+from xbook_operators.task import connection_arguments, service_connection
 
 
 def context(run_type, run_after, interval_end=None, edition=None):
@@ -97,3 +98,19 @@ def test_a_connection_becomes_driver_arguments_without_airflows_own_extras():
         "password": "p@ss/word",
         "sslmode": "require",
     }
+
+
+@pytest.mark.parametrize(
+    ("fields", "address"),
+    [
+        ({"host": "https://models.example/v1"}, "https://models.example/v1"),
+        (
+            {"conn_type": "http", "host": "models.example", "port": 8000, "schema": "v1"},
+            "http://models.example:8000/v1",
+        ),
+        ({}, None),
+    ],
+)
+def test_a_services_connection_gives_its_address_and_key(monkeypatch, fields, address):
+    monkeypatch.setattr(Connection, "get", lambda name: Connection(conn_id=name, password="key", **fields))
+    assert service_connection("xbook_openai") == Endpoint(address, "key")

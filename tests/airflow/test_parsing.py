@@ -71,7 +71,7 @@ def test_the_public_task_ids_and_their_order(parsed):
         "synthesize": ["account.analyze"],
         "chapter.write": ["synthesize"],
         "chapter.edit": ["chapter.write", "synthesize"],
-        "evaluate": ["chapter.edit"],
+        "evaluate": ["chapter.edit", "synthesize"],
         "gate": ["evaluate"],
         "await_review": ["gate"],
         "await_publish_time": ["await_review", "gate"],

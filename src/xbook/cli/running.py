@@ -33,7 +33,7 @@ _SECONDS_BETWEEN_REPORTS = 5
 
 @click.command()
 @posts_option
-@click.option("--date", "first", type=parse_edition, metavar="D", help="Default: the files' newest full window.")
+@click.option("--date", "first", type=parse_edition, metavar="D", help="Default: the newest full window.")
 @click.option("--to", "last", type=parse_edition, metavar="D", help="Make every edition from --date to this one.")
 @config_option
 @click.option(

@@ -83,7 +83,7 @@ class Namer:
         score *= 1.0 if len(usage.texts) > 1 else 0.2
         score *= (math.sqrt(usage.quotes) or 0.2) if has_quotes else 1.0
         # A heading is the book's own voice, which takes no side and borrows no one account's phrase.
-        score *= 1.0 if len(usage.weights) > 1 else 0.55
+        score *= 1.0 if len(usage.weights) > 1 else 0.35
         score *= 0.3 if any(map(is_loaded, words[:-1])) else 1.0
         # A sentence's first word has a capital whatever it is, so other uses show its case better.
         spellings = [form for form in whole if not form.opens_sentence] or whole or forms

@@ -105,10 +105,14 @@ def load_day(db: Database, plan: Plan) -> Day:
     return Day(db, plan, accounts, as_printed(db, load_posts(db, post_ids), ids))
 
 
-def no_posts(day: Day) -> NothingToPublish:
-    window = day.plan.window
-    missing = [f"@{handle}" for handle, account in day.accounts.items() if account.status != "quiet"]
+def no_posts(day: Day) -> XbookError:
+    """A day is empty only if its accounts were read. If they could not be, the run fails."""
+    window, edition = day.plan.window, day.plan.edition
+    gaps = [f"@{handle} ({read.status})" for handle, read in day.accounts.items() if read.status != "quiet"]
+    unread = f" Not read: {', '.join(gaps[:10])}{' and others' * (len(gaps) > 10)}." if gaps else ""
+    if any(read.status in ("rate_limited", "partial") for read in day.accounts.values()):
+        return XbookError(f"Edition {edition} has no posts, so no book.{unread} Clear account.scrape, or run it again.")
     return NothingToPublish(
         f"No posts from {window.start:%Y-%m-%d %H:%M} to {window.end:%Y-%m-%d %H:%M} UTC, "
-        f"so edition {day.plan.edition} has no book." + (f" Not found: {', '.join(missing[:10])}." if missing else "")
+        f"so edition {edition} has no book.{unread}"
     )

@@ -7,6 +7,7 @@ from itertools import dropwhile
 from xbook.book.snapshot import ChapterPlan, Debate, Outline, Section
 from xbook.book.wording import capitalised
 from xbook.language.naming import Name
+from xbook.memory.linking import find_strands
 from xbook.stages.synthesize.candidates import Candidate, find_candidates
 from xbook.stages.synthesize.day import Day
 from xbook.stages.synthesize.ranking import Ranking
@@ -14,6 +15,7 @@ from xbook.stages.synthesize.selection import Choice, choose_quotes, choose_shor
 from xbook.stages.synthesize.titles import phrase_title, story_title
 
 _CHANGES_WORDS = 60
+_TOLD_COSINE = 0.58
 _SECTION_QUOTES = 2
 _MOST_SECTIONS = 5
 
@@ -25,10 +27,8 @@ def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[De
     words = day.plan.config.book_settings.target_word_count - _CHANGES_WORDS
     words -= sum(passage.words for passage in reserved)
     choices = choose_quotes(day, ranking.chapters(), words)
-    told = {post_id for choice in choices for post_id in themes[choice.slot.theme_id]}
-    told.update(entry.post_id for choice in choices for entry in choice.slot.candidates)
     sizes = {post_id: len(post_ids) for post_ids in themes.values() for post_id in post_ids}
-    leftovers = [candidate for post_id, candidate in candidates.items() if post_id not in told]
+    leftovers = _untold(day, candidates, choices)
     homes = {debate.claim_id: _home_of(debate, choices) for debate in debates}
     titles = _Titles(day, themes)
     chapters = [
@@ -50,6 +50,21 @@ def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[De
         story_weights={story.theme_id: round(story.weight, 3) for story in ranking.stories},
         quotable_accounts=len({candidate.post.handle for candidate in candidates.values()}),
     )
+
+
+def _untold(day: Day, candidates: Mapping[str, Candidate], choices: Sequence[Choice]) -> list[Candidate]:
+    """Those that make a point which no chapter quotes. A model's chapter may use any post of its story."""
+    told = [pick.post_id for choice in choices for pick in choice.picks]
+    told += [choice.lead.post_id for choice in choices if choice.lead]
+    if not told:
+        return list(candidates.values())
+    quoted = day.matrix(told)
+    kept = {post_id for choice in choices for post_id in choice.slot.post_ids} if day.plan.config.model.name else ()
+    return [
+        candidate
+        for post_id, candidate in candidates.items()
+        if post_id not in kept and (quoted @ day.vectors[post_id]).max() < _TOLD_COSINE
+    ]
 
 
 def _home_of(debate: Debate, choices: Sequence[Choice]) -> Choice | None:
@@ -77,7 +92,7 @@ class _Titles:
         title = story_title(names, [self._day.posts[post_id] for post_id in story])
         if names and (is_part or title in self._titles):
             used |= names[0].stems
-            aspect = self.of_section(slot.theme_id, slot.post_ids, choice.picks)
+            aspect = self.of_section(slot.theme_id, slot.post_ids, choice.picks, least_quotes=1)
             title = capitalised(names[0].text) + (f": {aspect}" if aspect else "")
         else:
             used.update(*(name.stems for name in names if name.text.lower() in title.lower()))
@@ -86,11 +101,11 @@ class _Titles:
         self._titles.add(title)
         return title
 
-    def of_section(self, theme_id: int, post_ids: list[str], picks: list[Candidate]) -> str:
+    def of_section(self, theme_id: int, post_ids: list[str], picks: list[Candidate], least_quotes: int = 2) -> str:
         names = self._names(post_ids, picks, self._used[theme_id])
         # A heading must be true of what stands under it.
         names = [name for name in names if name.quotes and name.is_specific]
-        title = phrase_title(list(dropwhile(lambda name: name.quotes < 2, names)))
+        title = phrase_title(list(dropwhile(lambda name: name.quotes < least_quotes, names)))
         self._used[theme_id].update(*(name.stems for name in names if name.text in title))
         return title
 
@@ -105,7 +120,8 @@ class _Titles:
 def _sections(day: Day, choice: Choice, titles: _Titles) -> list[Section]:
     """A section for each strand with quotes enough. The other quotes join the section nearest in meaning."""
     slot = choice.slot
-    strand_of = {post_id: number for number, strand in enumerate(slot.strands) for post_id in strand}
+    strands = [[slot.post_ids[index] for index in strand] for strand in find_strands(day.matrix(slot.post_ids))]
+    strand_of = {post_id: number for number, strand in enumerate(strands) for post_id in strand}
     sizes = Counter(
         strand_of[pick.post_id] for pick in choice.picks if pick.post_id in strand_of for _ in pick.excerpts
     )
@@ -113,12 +129,12 @@ def _sections(day: Day, choice: Choice, titles: _Titles) -> list[Section]:
     picks = sorted(choice.picks, key=lambda pick: pick.post.order)
     if len(kept) < 2:
         return [Section(title=None, exchanges=tuple(pick.excerpts for pick in picks))]
-    directions = {number: day.direction(slot.strands[number]) for number in kept}
+    directions = {number: day.direction(strands[number]) for number in kept}
     groups: dict[int, list[Candidate]] = {number: [] for number in kept}
     for pick in picks:
         nearest = max(kept, key=lambda number: float(directions[number] @ day.vectors[pick.post_id]))
         groups[strand_of[pick.post_id] if strand_of.get(pick.post_id) in groups else nearest].append(pick)
-    named = [(titles.of_section(slot.theme_id, slot.strands[number], group), group) for number, group in groups.items()]
+    named = [(titles.of_section(slot.theme_id, strands[number], group), group) for number, group in groups.items()]
     # Quotes that no heading fits open the chapter together.
     unnamed = sorted((pick for title, group in named if not title for pick in group), key=lambda pick: pick.post.order)
     return [

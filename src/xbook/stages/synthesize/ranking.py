@@ -9,17 +9,17 @@ import numpy as np
 
 from xbook.embedding.embedder import embedder_for
 from xbook.language.phrases import stem
-from xbook.memory.linking import find_strands
 from xbook.stages.synthesize.candidates import Candidate, priorities
 from xbook.stages.synthesize.day import Day
 
 # Past this share of what the chapters could quote, a story becomes several chapters.
-_BIG_STORY = 0.35
+_BIG_STORY = 0.38
 _MOST_PARTS = 3
-_PART_QUOTES = 6
+_PART_QUOTES = 4
+_OFFSHOOT_POSTS = 5
 _SOLO_WORDS = 70
 # A post from outside a story is quoted in its chapter from this cosine up, and a small story from the second.
-_RELATED_POST, _RELATED_STORY = 0.52, 0.62
+_RELATED_POST, _RELATED_STORY = 0.52, 0.55
 _REPOST_WEIGHT = 0.35
 _INTEREST_COSINE = 0.3
 _INTEREST_BOOST = 1.6
@@ -29,17 +29,12 @@ _LOOSE_THEME = 0.25
 
 @dataclass(eq=False)
 class Slot:
-    """A chapter to be: a story, or some strands of one."""
+    """A chapter to be: a story, or a part of one."""
 
     theme_id: int
-    strands: list[list[str]]
+    post_ids: list[str]
     candidates: list[Candidate]
     weight: float
-    is_part: bool = False
-
-    @property
-    def post_ids(self) -> list[str]:
-        return [post_id for strand in self.strands for post_id in strand]
 
 
 class Ranking:
@@ -48,7 +43,7 @@ class Ranking:
         self._interests = {account.handle: account.themes_of_interest for account in day.plan.accounts}
         interests = sorted({interest for listed in self._interests.values() for interest in listed})
         self._interest_vectors = dict(zip(interests, embedder_for(day.model).embed(interests), strict=True))
-        stories = [self._slot(theme_id, [post_ids]) for theme_id, post_ids in themes.items()]
+        stories = [self._slot(theme_id, post_ids) for theme_id, post_ids in themes.items()]
         stories.sort(key=lambda story: -story.weight)
         self.stories: list[Slot] = []
         self._offshoots: set[str] = set()
@@ -72,12 +67,10 @@ class Ranking:
         total = sum(len(story.candidates) for story in stories)
         slots: list[Slot] = []
         for story in stories:
-            post_ids = story.post_ids
-            strands = [[post_ids[index] for index in strand] for strand in find_strands(self._day.matrix(post_ids))]
             wanted = math.ceil(len(story.candidates) / total / _BIG_STORY)
             # Half the chapters at most go to one story, unless no other wants them.
             room = max(settings.max_chapters // 2, settings.max_chapters - len(stories) + 1)
-            slots += self._divided(self._slot(story.theme_id, strands), min(wanted, room, _MOST_PARTS))
+            slots += self._divided(story, min(wanted, room, _MOST_PARTS))
         slots = slots[: settings.max_chapters]
         self._adopt_related(slots)
         return slots
@@ -88,7 +81,7 @@ class Ranking:
             return False
         direction = self._day.direction(story.post_ids)
         leading = self.stories[: self._day.plan.config.book_settings.max_chapters]
-        return len(story.candidates) < _PART_QUOTES and any(
+        return len(story.post_ids) <= _OFFSHOOT_POSTS and any(
             self._day.direction(other.post_ids) @ direction >= _RELATED_STORY for other in leading
         )
 
@@ -102,10 +95,9 @@ class Ranking:
             if post_id not in placed and (cosines.max() >= _RELATED_POST or post_id in self._offshoots):
                 slots[int(cosines.argmax())].candidates.append(candidate)
 
-    def _slot(self, theme_id: int, strands: list[list[str]], *, is_part: bool = False) -> Slot:
-        post_ids = [post_id for strand in strands for post_id in strand]
+    def _slot(self, theme_id: int, post_ids: list[str]) -> Slot:
         candidates = [self._candidates[post_id] for post_id in post_ids if post_id in self._candidates]
-        return Slot(theme_id, strands, candidates, self._weight(post_ids), is_part)
+        return Slot(theme_id, post_ids, candidates, self._weight(post_ids))
 
     def _weight(self, post_ids: list[str]) -> float:
         """Voices count for more than volume, and an account's own arguments for more than its reposts."""
@@ -154,28 +146,32 @@ class Ranking:
         return bool((total @ total - sum(own @ own for own in sums)) / pairs >= _LOOSE_THEME)
 
     def _divided(self, story: Slot, parts: int) -> list[Slot]:
-        """Joins the nearest strands, weakest first, until at most `parts` remain and each can stand."""
-        groups = [self._slot(story.theme_id, [strand], is_part=True) for strand in story.strands]
-        while len(groups) > 1:
-            weakest = min(groups, key=lambda group: (self._can_stand(group), len(group.candidates)))
-            if len(groups) <= parts and self._can_stand(weakest):
-                return sorted(groups, key=lambda group: -group.weight)
-            groups.remove(weakest)
-            nearest = self._nearest(weakest, groups, story, parts)
-            groups[groups.index(nearest)] = self._slot(story.theme_id, nearest.strands + weakest.strands, is_part=True)
+        """Into as many of `parts` as can stand, each with about as much to quote."""
+        for count in range(parts, 1, -1):
+            slots = [self._slot(story.theme_id, post_ids) for post_ids in self._cut(story.post_ids, count)]
+            if all(len(slot.candidates) >= _PART_QUOTES and self._voices(slot) > 1 for slot in slots):
+                return sorted(slots, key=lambda slot: -slot.weight)
         return [story]
 
-    def _can_stand(self, part: Slot) -> bool:
-        return len(part.candidates) >= _PART_QUOTES and self._voices(part) > 1
-
-    def _nearest(self, part: Slot, others: list[Slot], story: Slot, parts: int) -> Slot:
-        """By what sets them apart within the story, and with a part that is already full as a last resort."""
-        common = self._day.matrix(story.post_ids).mean(axis=0)
-        offsets = [self._day.matrix(slot.post_ids).mean(axis=0) - common for slot in (part, *others)]
-        own, *rest = [offset / (np.linalg.norm(offset) or 1) for offset in offsets]
-        full = 1.2 * len(story.candidates) / parts
-        fits = [float(own @ offset) - (len(slot.candidates) > full) for slot, offset in zip(others, rest, strict=True)]
-        return others[fits.index(max(fits))]
+    def _cut(self, post_ids: list[str], parts: int) -> list[list[str]]:
+        """Takes one part off the far end of the axis along which the quotable posts differ most."""
+        quotable = [post_id for post_id in post_ids if post_id in self._candidates]
+        if parts == 1 or len(quotable) < parts:
+            return [post_ids]
+        vectors = self._day.matrix(quotable)
+        centred = vectors - vectors.mean(axis=0)
+        axis = np.linalg.svd(centred, full_matrices=False).Vh[0]
+        axis *= np.sign(((centred @ axis) ** 3).sum()) or 1
+        places = np.sort(vectors @ axis)
+        # Of the cuts that leave the parts near even, the one at the widest gap.
+        even = len(places) - len(places) / parts
+        cuts = range(max(1, round(even - len(places) / 10)), min(len(places) - 1, round(even + len(places) / 10)) + 1)
+        cut = max(cuts, key=lambda index: places[index] - places[index - 1])
+        is_far = self._day.matrix(post_ids) @ axis > (places[cut] + places[cut - 1]) / 2
+        far, rest = (
+            [post for post, side in zip(post_ids, is_far, strict=True) if side == end] for end in (True, False)
+        )
+        return [far, *self._cut(rest, parts - 1)]
 
 
 def _words(slot: Slot) -> int:

@@ -17,6 +17,7 @@ from xbook.stages.synthesize.ranking import Slot
 # The title, opening, headings and line in the brief.
 FRAME_WORDS = 75
 _CHAPTER_QUOTES = 3
+_MUCH_POSTED = 10
 _MOST_OF_THE_QUOTES = 0.4
 # A cap on shares would empty a very small book.
 _NEVER_CUT_BELOW = 5
@@ -144,11 +145,11 @@ def choose_quotes(day: Day, slots: Sequence[Slot], words: int) -> list[Choice]:
 
 
 def _substantial(day: Day, choices: list[Choice]) -> list[Choice]:
-    """A pair of quotes, or one voice, makes a chapter only where the book would have too few without it."""
+    """One voice, or a pair of quotes on a small story, makes a chapter only where the book would have too few without it."""
     kept = [choice for choice in choices if choice.picks]
     for choice in kept[::-1]:
         voices = {day.posts[excerpt.passage.post_id].handle for pick in choice.picks for excerpt in pick.excerpts}
-        is_slight = choice.quotes < _CHAPTER_QUOTES or len(voices) < 2
+        is_slight = len(voices) < 2 or (choice.quotes < _CHAPTER_QUOTES and len(choice.slot.post_ids) < _MUCH_POSTED)
         if is_slight and len(kept) > day.plan.config.book_settings.min_chapters:
             kept.remove(choice)
     return kept
