@@ -35,8 +35,15 @@ def test_the_length_of_a_post(posts_in, refused, form):
 
 @pytest.mark.parametrize(
     ("start", "repeated"),
-    [("", "a"), (HEADER, "a"), (HEADER + '"', "a\n"), (HEADER, '"\n",'), ('[{"text": "', "a")],
-    ids=["first line", "line", "cell", "row", "json string"],
+    [
+        ("", "a"),
+        (HEADER, "a"),
+        (HEADER + '"', "a\n"),
+        (HEADER, '"\n",'),
+        ('[{"text": "', "a"),
+        ('{"text": [', '"abcdefg",'),
+    ],
+    ids=["first line", "line", "cell", "row", "json string", "json list"],
 )
 def test_what_never_ends(refused, start, repeated):
     assert "over the limit of" in refused(start + repeated * (9_000_000 // len(repeated)))

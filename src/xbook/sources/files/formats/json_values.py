@@ -13,6 +13,8 @@ from xbook.sources.files.formats.text import TextDocument
 
 MAX_NESTING = 100
 MAX_VALUE_CHARACTERS = 2**23
+LIST_KEYS = ("data", "x", "tweets", "posts", "statuses", "results", "items", "records", "rows")
+"""Under which an object may hold rows, however many."""
 
 SCRIPT_START = re.compile(r"\s*(?:window\.YTD|Grailbird\.data)\.(\w+)(?:\.part\d+)?\s*=")
 """An account archive's files are scripts that assign one JSON value."""
@@ -103,8 +105,7 @@ class _Stream:
             if not isinstance(key, str) or self._token_within() != ":":
                 raise self._not_json("Expecting a key and a colon", self._position)
             self._position += 1
-            if self._token_within() == "[" and key != "errors":
-                held += self._offset - start + 100
+            if self._token_within() == "[" and key in LIST_KEYS:
                 members[key] = LongList(spool, self._items(depth + 1))
             else:
                 members[key] = self._value(depth)

@@ -9,7 +9,7 @@ from xbook.posts import Profile
 from xbook.sources.api_v2.includes import Includes
 from xbook.sources.api_v2.page import errors_of, is_user
 from xbook.sources.files.drafts import Draft, FileProblem, Setting
-from xbook.sources.files.formats.json_values import SCRIPT_START, LongList, json_values
+from xbook.sources.files.formats.json_values import LIST_KEYS, SCRIPT_START, LongList, json_values
 from xbook.sources.files.formats.text import TextDocument
 from xbook.sources.files.forms import v1, v2
 from xbook.sources.files.forms.archive import Notes, archive_author
@@ -20,8 +20,7 @@ from xbook.sources.files.forms.own import is_own, own_draft
 from xbook.sources.files.listing import ARCHIVE_PART
 from xbook.sources.rows import Fault, Row, fault_at, object_in
 
-_LIST_KEYS = ("data", "x", "tweets", "posts", "statuses", "results", "items", "records", "rows")
-_WRAPPER_KEYS = frozenset((*_LIST_KEYS, "errors", "meta", "title"))
+_WRAPPER_KEYS = frozenset((*LIST_KEYS, "errors", "meta", "title"))
 _TEXT_KEYS = frozenset(("text", "full_text"))
 _STREAM_NOTICES = frozenset(("delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect"))
 # A row with none of these and no object in it is flat, which spares most rows the tests of each form.
@@ -79,7 +78,7 @@ class JsonRows:
         if not isinstance(value, dict) or _WRAPPER_KEYS.isdisjoint(value) or self._is_post(value):
             yield place, value, holder
             return
-        lists = [items for key in _LIST_KEYS if isinstance(items := value.get(key), list | LongList)]
+        lists = [items for key in LIST_KEYS if isinstance(items := value.get(key), list | LongList)]
         if isinstance(value.get("data"), dict):
             lists.append([value["data"]])
         if not any(lists) and (errors := errors_of(value)):
