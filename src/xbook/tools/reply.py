@@ -9,8 +9,8 @@ from xbook.llm.tokens import estimate_tokens
 from xbook.posts import Post
 from xbook.tools.desk import Desk
 
-_OMITTED = "The reply is full, so {} more left out. Narrow the request to see them."
-_FRAMING = estimate_tokens(compact_json({"facts": [], "posts": [], "notes": [_OMITTED.format("1,000,000 are")]}))
+_OMITTED = "The reply is full, and leaves out {:,} more. Narrow the request to see them."
+_FRAMING = estimate_tokens(compact_json({"facts": [], "posts": [], "notes": [_OMITTED.format(10**6)]}))
 
 
 class Reply:
@@ -52,7 +52,7 @@ class Reply:
     def text(self) -> str:
         notes = list(self._notes)
         if self._omitted:
-            notes.append(_OMITTED.format(f"{self._omitted:,} {'is' if self._omitted == 1 else 'are'}"))
+            notes.append(_OMITTED.format(self._omitted))
         parts = {"facts": self._facts, "posts": list(self._posts.values()), "notes": notes}
         return compact_json({name: part for name, part in parts.items() if part} or {"notes": ["Nothing matches."]})
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from xbook.book.wording import local
 from xbook.config.settings import Config
 from xbook.errors import XbookError
 from xbook.llm import Models, Unanswered
@@ -17,7 +18,7 @@ from xbook.upkeep.side_work import own_label
 _SHARE_OF_A_RESULT = 0.3
 
 _EXTENT = """
-SELECT min(posted_at)::date AS first, max(posted_at)::date AS last FROM posts
+SELECT min(posted_at) AS first, max(posted_at) AS last FROM posts
 WHERE text IS NOT NULL AND posted_at <= coalesce(%s::timestamptz, 'infinity')
 """
 
@@ -34,7 +35,8 @@ def answer_question(store: Store, config: Config, question: str, as_of: datetime
     with own_label(store, newest, "ask") as label:
         models = Models(store, config, label)
         prompts = Prompts(config.model.prompts, models.name_for("orchestrator"))
-        opening = {"posts_from": extent.first, "posts_until": extent.last, "question": question}
+        first, last = (local(moment, config.schedule.timezone).date() for moment in extent)
+        opening = {"posts_from": first, "posts_until": last, "question": question}
         return _checked_answer(Agent(models, prompts, desk), prompts, desk, compact_json(opening), label)
 
 

@@ -50,8 +50,11 @@ def read_answer(reply: str, desk: Desk, *, has_looked: bool, label: str) -> Answ
     written = list(dict.fromkeys(_BULLET.sub("", line).strip() for line in lines if line.strip()))
     if not has_looked:
         return Answer(faults=["You have read nothing yet. Use the tools, then answer."], cut=len(written), label=label)
-    if not desk.seen.posts or (written and written[0].upper().strip("`*").startswith(NO_EVIDENCE)):
+    if written and written[0].upper().strip("`*").startswith(NO_EVIDENCE):
         return Answer(finds_nothing=True, label=label)
+    if not desk.seen.posts:
+        fault = f"No tool has shown you a post. Search for some, or reply with just: {NO_EVIDENCE}"
+        return Answer(faults=[fault], finds_nothing=True, label=label)
     sources, sentences, faults = _sources(desk), [], []
     for text in written:
         try:

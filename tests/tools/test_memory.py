@@ -1,0 +1,84 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from tests.tools.calling import call, contents, sides
+
+from xbook.tools.memory import memory_tool
+
+BAKER = {"handle": "skerrow_bakes"}
+
+
+def posts_of_the_new_view(store):
+    return store.db.column(
+        "SELECT post_id FROM xbook.post_stances JOIN xbook.stances USING (account_id, claim_id, stance) "
+        "WHERE handle = 'skerrow_bakes' AND valid_to IS NULL ORDER BY posted_at"
+    )
+
+
+def test_each_question_is_answered_with_its_evidence_and_writes_nothing(desk):
+    tool, before = memory_tool(desk), contents(desk.store)
+    theme = call(tool, "query", about="stances", claim="bridge")["facts"][0]["theme"]
+    assert theme in [row["theme"] for row in call(tool, "query", about="themes")["facts"]]
+    for about in ("stances", "stance_history", "disagreements", "account_on_theme", "quotable_posts"):
+        reply = call(tool, "query", about=about, theme=theme, **BAKER)
+        named = {value for row in reply["facts"] for key, value in row.items() if key.endswith("post")}
+        assert named == {post["id"] for post in reply["posts"]}
+        assert "@skerrow_bakes" in {post["by"] for post in reply["posts"]}
+    assert "holds_stance" in {row["predicate"] for row in call(tool, "query", about="facts", **BAKER)["facts"]}
+    assert "facts" not in call(tool, "query", about="facts", known_at="2019-01-01", **BAKER)
+    assert contents(desk.store) == before
+
+
+def test_as_of_shows_the_position_that_held_then(desk):
+    old, new = sides(desk.store)
+
+    def stances(tool, about, **arguments):
+        rows = call(tool, "query", about=about, **BAKER, **arguments)["facts"]
+        return [(row["stance"], "valid_to" in row) for row in rows]
+
+    assert stances(memory_tool(desk), "stances") == [(new, False)]
+    assert stances(memory_tool(desk), "stances", as_of="2019-03-04") == [(old, False)]
+    assert stances(memory_tool(desk), "stance_history") == [(old, True), (new, False)]
+    earlier = memory_tool(replace(desk, as_of=datetime(2019, 3, 4, tzinfo=UTC)))
+    assert stances(earlier, "stance_history", as_of="2030-01-01") == [(old, False)]
+
+
+def test_values_are_never_sql_and_errors_say_what_to_do(desk):
+    tool = memory_tool(desk, read_only=False)
+    repost = desk.store.db.value("SELECT post_id FROM posts WHERE kind = 'repost'")
+    observation = {"claim": "bridge", "stance": "for"}
+    for action, arguments, advice in [
+        ("query", {"about": "stances", "claim": "' OR true --"}, "use a claim_id"),
+        ("query", {"about": "disagreements", "theme": "9" * 30}, "Query themes"),
+        ("query", {"about": "disagreements"}, "needs `theme`"),
+        ("query", {"about": "SELECT 1"}, "'themes', 'stances'"),
+        ("query", {"about": "stances", "known_at": "2019-03-04"}, "only to facts"),
+        ("store", observation, "needs `post_id`"),
+        ("store", observation | {"post_id": repost}, "a post that the account wrote"),
+        ("update_validity", observation | {"post_id": "1001"}, "Only a reviewer"),
+        ("update_validity", observation | {"post_id": "1001", "valid_to": "2020-01-01"}, "valid_to: Extra"),
+    ]:
+        assert advice in call(tool, action, **arguments)["error"]
+
+
+def test_observations_are_added_and_the_intervals_follow(desk):
+    store, tool = desk.store, memory_tool(replace(desk, agent="a-model", reviewer="ann"), read_only=False)
+    (old, new), turned = sides(store), posts_of_the_new_view(store)
+    taught = store.db.rows("SELECT * FROM post_stances ORDER BY row_id")
+    for post_id in turned:
+        reply = call(tool, "store", post_id=post_id, claim="bridge", stance="none")
+    assert [row["stance"] for row in reply["facts"]] == sides(store) == [old]
+
+    call(tool, "update_validity", post_id=turned[-1], claim="bridge", stance=new)
+    assert sides(store) == [old, new]
+    assert "outranks" in call(tool, "store", post_id=turned[-1], claim="bridge", stance=old)["notes"][0]
+    assert sides(store) == [old, new]
+    assert store.db.rows("SELECT * FROM post_stances WHERE source = 'examples' ORDER BY row_id") == taught
+    judges = store.db.rows("SELECT DISTINCT source, judged_by FROM post_stances WHERE source <> 'examples' ORDER BY 1")
+    assert list(map(tuple, judges)) == [("model", "a-model"), ("reviewer", "ann")]
+
+
+def test_consolidate_runs_the_upkeep(desk):
+    reply = call(memory_tool(desk, read_only=False), "consolidate")
+    assert reply["facts"] == [{"themes_merged": 0, "claims_merged": 0}]
+    assert desk.store.db.value("SELECT value FROM settings WHERE name = 'consolidated_edition'") == "2019-03-06"
