@@ -21,13 +21,13 @@ pytestmark = [
 
 
 def sample_for_a_small_model(folder):
-    """A tiny model rambles, so no reply is asked for twice. A lower cap is slower: each cut-off analysis is halved."""
+    """A tiny model rambles until it is cut off, so replies are capped and not asked for twice."""
     sample = bundled("include") / "sample"
     config = yaml.safe_load((sample / "config.yaml").read_text())
     config["source"]["files"] = [str(sample / name) for name in config["source"]["files"]]
     for claim in config["claims"]:
         claim["examples"] = str(sample / claim["examples"])
-    config["model"] = {"max_output_tokens": 900, "attempts": 1, "max_revisions": 0, "timeout_seconds": 900}
+    config["model"] = {"max_output_tokens": 250, "attempts": 1, "max_revisions": 0, "timeout_seconds": 900}
     config["context_limits"] = dict.fromkeys(("analyzer", "synthesizer", "writer", "editor"), 7000)
     path = folder / "config.yaml"
     path.write_text(yaml.safe_dump(config))
