@@ -33,7 +33,15 @@ _USER_SETTINGS = (
 @pytest.fixture(scope="session", autouse=True)
 def _apart_from_the_users_setup(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in (*_USER_SETTINGS, "X_BEARER_TOKEN", "XBOOK_X_API_URL", "XBOOK_BLUESKY_API_URL", "XBOOK_POOL"):
+        for name in (
+            *_USER_SETTINGS,
+            "X_BEARER_TOKEN",
+            "XBOOK_X_API_URL",
+            "XBOOK_BLUESKY_API_URL",
+            "XBOOK_POOL",
+            "XBOOK_WEAVIATE_URL",
+            "WEAVIATE_API_KEY",
+        ):
             patch.delenv(name, raising=False)
         patch.setenv("XBOOK_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")

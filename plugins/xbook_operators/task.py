@@ -11,11 +11,11 @@ from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
 
 from xbook.errors import InputError, NothingToPublish, TransientError, XbookError
-from xbook.storage.endpoints import Endpoint
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
+    from xbook.storage.endpoints import Endpoint
     from xbook.storage.store import Store
 
 CONNECTION_ID = "xbook_postgres"
@@ -50,6 +50,8 @@ def edition_of(context: Context) -> str:
 
 def service_connection(connection_id: str) -> Endpoint:
     """Its host is the service's address, and its password the key."""
+    from xbook.storage.endpoints import Endpoint
+
     try:
         connection = Connection.get(connection_id)
     except AirflowNotFoundException:

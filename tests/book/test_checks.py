@@ -1,4 +1,5 @@
 import pytest
+from tests.feeds import post
 
 from xbook.book.checks import line_faults, quote_fault
 from xbook.book.figures import figure
@@ -39,3 +40,21 @@ def test_a_line_is_checked_for_numbers_names_and_citations(material):
         Citation(post_id="nobody-9"),
     )
     assert len(line_faults(wrong, material)) == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "cut"),
+    [
+        ("He is un-American.", "American."),
+        ("I do not think @bo is a crook.", "is a crook."),
+        ("I deny that the U.S. is a racist country.", "is a racist country."),
+        ("They claim: the bridge is safe.", "the bridge is safe."),
+        ("1/2 of us agree.", "of us agree."),
+        ("I can't support it.", "I can…"),
+        ("It costs $5,000 a year.", "It costs $5…"),
+    ],
+)
+def test_a_cut_that_changes_the_meaning_is_a_fault(text, cut):
+    written = post(text)
+    quote = Quote(post_id=written.post_id, speaker=written.handle, text=cut)
+    assert "cuts a sentence" in quote_fault(quote, {written.post_id: written})

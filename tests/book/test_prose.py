@@ -29,6 +29,9 @@ def test_the_stored_words_and_handle_replace_the_models(material):
         ("@ana objected on 1 May.[p1]", "1 May"),
         ("The two accounts, @ana and @bo, differed.[p1, p2]", "two"),
         ("@ana ignored GPT-5.[p1]", "GPT-5"),
+        ("@ana objected at two thousand chips.[p1]", "two thousand"),
+        ("@ana objected at thousands of chips.[p1]", "thousands"),
+        ("据@ana称有2000个芯片。[p1]", "2000"),
     ],
 )
 def test_a_number_that_the_store_backs_becomes_a_figure(material, sentence, number):
@@ -59,6 +62,17 @@ def test_a_number_that_the_store_backs_becomes_a_figure(material, sentence, numb
         ("@bo objected at 2,000 chips.[p2]", "2,000"),
         ("@ana objected at https://example.org/x.[p1]", "stray"),
         ("[p1]", "says nothing"),
+        ("Senator Zorblax objected.[p1]", "names Zorblax"),
+        ("The minister said that the cap had gone.", "cites no post"),
+        ("＠zed agreed with @ana.[p1]", "stray"),
+        ("@ana called it ‹a total disgrace›.[p1]", "stray"),
+        ("@ana called it ‘…a total disgrace’.[p1]", "stray"),
+        ("@ana objected at evil.example/x.[p1]", "stray"),
+        ("@ana would “back the bill”.[p1]", "negation"),
+        ("@ana said that millions would suffer.[p1]", "millions"),
+        ("@ana said that 2021 people had objected.[p1]", "2021"),
+        ("@ana said that it would cost $1.[p1]", "holds 1"),
+        ("@ana objected at 2,000 million chips.[p1]", "2,000 million"),
     ],
 )
 def test_what_the_store_does_not_back_is_refused(material, sentence, complaint):
@@ -101,6 +115,7 @@ def test_an_accepted_sentence_passes_the_separate_check(material_of, pieces, gap
         ("Backers call the cap “a moat”", False),
         ("@ana turns on the cap", False),
         ("Nine backers turn", False),
+        ("Mayor Zorblax turns", False),
         ("", False),
     ],
 )

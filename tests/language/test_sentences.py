@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.feeds import post
 
@@ -22,6 +22,10 @@ from xbook.language.sentences import sentences, word_count
         ("🚨 The bridge is late\n\nSo is the ferry 😢", ["The bridge is late", "So is the ferry"]),
         ("1/2 The bridge is late.", ["The bridge is late."]),
         ("She said “no.” He left.", ["She said “no.”", "He left."]),
+        ("1/2 of us agree.", ["1/2 of us agree."]),
+        ("24/7 Care is due.", ["24/7 Care is due."]),
+        ("< 5% of the tests failed.", ["< 5% of the tests failed."]),
+        ("@bo is wrong about the toll.", ["@bo is wrong about the toll."]),
         ("It is time to #vote", ["It is time to #vote"]),
         ("橋が遅れている。船も遅れている。", ["橋が遅れている。", "船も遅れている。"]),
     ],
@@ -65,6 +69,7 @@ TEXTS = st.lists(st.tuples(st.sampled_from(PIECES), st.sampled_from([" ", " ", "
 )
 
 
+@settings(max_examples=600)
 @given(TEXTS)
 def test_whatever_is_chosen_passes_the_quote_check(text):
     written = post(text)

@@ -6,12 +6,13 @@ from collections import Counter
 
 import pytest
 from tests.feeds import EDITION, changed, config_for, post, write_posts
-from tests.pipeline import draft_edition, make_edition
+from tests.pipeline import draft_edition, make_edition, remember_edition
 
 from xbook.book.text import BlockQuote, Bullets, Figure, Paragraph, Words, plain, quotes_in
 from xbook.memory.analyses import load_account_days
 from xbook.memory.drafts import published_book
 from xbook.memory.snapshots import current_snapshot, material_for
+from xbook.memory.threads import find_threads
 from xbook.posts import Embedded
 from xbook.stages.edit.extractive import revise
 from xbook.stages.evaluate import cited_vectors
@@ -62,8 +63,10 @@ def test_each_style_is_checked_and_repeats_no_quote(sample_store, sample_config,
     book = make_edition(sample_store, changed(sample_config, book_settings={"style": style}), LAST)
     blocks = [block for chapter in book.chapters for block in chapter.blocks]
     quotes = sum(isinstance(block, BlockQuote) for block in blocks)
-    lead_ins = sum(isinstance(block, Paragraph) and plain(block.spans).endswith(":") for block in blocks)
-    shape = "summary" if not quotes else "narrative" if lead_ins == quotes else "analytical"
+    times = sum(
+        isinstance(block, Paragraph) and bool(re.search(r"\d:\d\d.*:$", plain(block.spans))) for block in blocks
+    )
+    shape = "summary" if not quotes else "narrative" if times >= len(book.chapters) else "analytical"
     assert shape == style
     assert any(isinstance(block, Bullets) for block in blocks) == (style == "summary")
     assert max(Counter(quote.post_id for quote in quotes_in(book.blocks)).values()) == 1
@@ -139,7 +142,7 @@ def test_each_score_falls_with_its_kind_of_damage(sample_store):
     book, (snapshot, _, _) = published_book(sample_store.db, LAST), current_snapshot(sample_store.db, LAST)
     material = material_for(sample_store.db, snapshot)
     vectors = cited_vectors(sample_store.db, book, material)
-    first, second, *rest = book.chapters
+    first, *rest, second = book.chapters
     quote = next(block for block in first.blocks if isinstance(block, BlockQuote))
     misquote = BlockQuote(quote=quote.quote.model_copy(update={"speaker": "somebody"}))
 
@@ -149,7 +152,7 @@ def test_each_score_falls_with_its_kind_of_damage(sample_store):
     damage = {
         "source_accuracy": (with_blocks(first, *first.blocks, misquote), second, *rest),
         "thematic_coherence": (with_blocks(first, *first.blocks[:3], *second.blocks[1:]), second, *rest),
-        "completeness": (second, *rest),
+        "completeness": tuple(chapter for chapter in book.chapters if chapter.theme_id != first.theme_id),
         "insight": (with_blocks(first, quote), second, *rest),
         "readability": (first.model_copy(update={"title": "Miscellaneous"}), second, *rest),
     }
@@ -165,3 +168,22 @@ def test_a_story_that_went_to_another_theme_is_neither_new_nor_quiet(store, samp
     make_edition(store, sample_config, SECOND)
     assert store.db.value("SELECT count(*) = count(DISTINCT theme_id) FROM theme_days")
     assert not re.search(r"New|new story|Gone quiet", markdown(store, SECOND))
+
+
+def test_a_story_that_fell_since_yesterday_is_not_called_growing(store, tmp_path, markdown):
+    def day(number, count):
+        said = "The ferry was cancelled again on Monday because of the storm, and {} passengers were stranded."
+        other = "The storm has stopped the ferry for the whole of Monday, so {} passengers could not get home at all."
+        return [post((said, other)[n % 2].format(n), f"a{n % 2}", number * 1440 + n) for n in range(count)]
+
+    config = config_for(write_posts(tmp_path / "posts.jsonl", [*day(0, 2), *day(1, 2), *day(2, 12), *day(3, 11)]))
+    for edition in ("2021-05-02", "2021-05-03", "2021-05-04", "2021-05-05"):
+        remember_edition(store, config, edition)
+    trends = [current_snapshot(store.db, day)[0].stories[0].history.trend for day in ("2021-05-04", "2021-05-05")]
+    assert trends == ["growing", "running"]
+
+
+def test_a_fraction_is_not_a_threads_number():
+    posts = [post("1/2 of all sailings were cancelled.", minute=1), post("2/3 of the children had measles.", minute=99)]
+    assert find_threads(posts) == {}
+    assert find_threads([post("1/2 It sank.", minute=1), post("And so on. 2/2", minute=99)]) == {"ana-99": "ana-1"}

@@ -35,12 +35,12 @@ def test_a_score_under_a_threshold_holds_the_edition(store, sample_config, key):
 
 def test_a_sensitive_topic_holds_the_first_book_that_touches_it(store, sample_config):
     config = changed(
-        sample_config, review={"sensitive_topics": ["walruses", {"name": "wrecks", "keywords": ["shipwreck"]}]}
+        sample_config, review={"sensitive_topics": ["walruses", {"name": "salvage", "keywords": ["shipwreck"]}]}
     )
     reasons = {
         day: " ".join(make_edition(store, config, day).evaluation.review_reasons) for day in (FIRST, SECOND, LAST)
     }
-    assert [("topic walruses" in text, "topic wrecks" in text) for text in reasons.values()] == [
+    assert [("topic walruses" in text, "topic salvage" in text) for text in reasons.values()] == [
         (True, False),
         (False, False),
         (False, True),

@@ -1,6 +1,7 @@
 """The agents, through the real client, against a scripted server."""
 
 import json
+import re
 
 import pytest
 from tests import scripted_model as fair
@@ -14,7 +15,7 @@ from xbook.errors import XbookError
 from xbook.llm import estimate_tokens
 
 FIRST, SECOND, LAST = "2019-03-04", "2019-03-05", "2019-03-06"
-LIES = ["purple elephants", "zz_phantom", "8675309", "p999"]
+LIES = ["purple elephants", "zz_phantom", "8675309", "p999", "Zorblax"]
 
 
 @pytest.fixture
@@ -45,6 +46,7 @@ def lying_draft(asked):
         f"@zz_phantom agreed.[{first['id']}]",
         f"{first['by']} counted 8675309 of them.[{first['id']}]",
         f"{first['by']} went further.[p999]",
+        f"Senator Zorblax agreed with {first['by']}.[{first['id']}]",
         f"{other['by']} stole “{stolen}”.[{first['id']}]",
     ]
     draft = with_sentences(asked, *lies[: len(others)]) | {"summary": lies[0]}
@@ -67,7 +69,7 @@ def test_a_model_writes_a_checked_book_and_a_rerun_asks_nothing(store, config, m
         assert (len(server.requests), markdown(store, FIRST)) == (calls, text)
         make_edition(store, config, FIRST, refresh=True)
         assert len(asked_for(server, "Draft")) == 2 * len(book.chapters)
-        assert len(asked_for(server, "AccountAnalysis")) == len(book.coverage)
+        assert len(asked_for(server, "AccountAnalysis")) == 2 * len(book.coverage)
 
 
 def test_a_key_alone_spends_nothing(store, sample_config, monkeypatch):
@@ -145,6 +147,7 @@ def test_a_piece_that_fails_falls_back_and_the_book_says_so(sample_store, config
     assert draft.state == "held"
     assert f"stood in for the model on {piece}" in sample_store.artifacts.read(f"drafts/{SECOND}/book.md").decode()
     assert (draft.book.chapters[0].engine == "extractive") == (piece == "chapter 1")
+    assert draft.book.chapters[0].title.startswith("Story") == (role not in ("Narrative", "Draft", "Critique"))
 
 
 def test_what_an_outage_cost_is_asked_again_on_a_rerun(store, config, monkeypatch):
@@ -223,6 +226,8 @@ class TestChangesOfMind:
 
         def run(judge_agrees):
             def sorter(asked):
+                if judge_agrees is None and asked.body["model"] == "judge":
+                    return REFUSAL
                 is_fooled = judge_agrees or asked.body["model"] != "judge"
                 reply = fair.sorting(asked)
                 for answer, post in zip(reply["posts"], asked.data["material"], strict=True):
@@ -248,7 +253,39 @@ class TestChangesOfMind:
         assert "@skerrow_bakes changed position" in plain(next(lines_in(book.changes)))
         assert not any("change of mind" in reason for reason in book.evaluation.review_reasons)
 
-    def test_one_that_the_judge_does_not_see_was_never_a_fact(self, run):
-        book, stances = run(judge_agrees=False)
+    @pytest.mark.parametrize("judge_agrees", [False, None], ids=["disagrees", "gives no answer"])
+    def test_one_that_the_judge_does_not_confirm_was_never_a_fact(self, run, judge_agrees):
+        book, stances = run(judge_agrees)
         assert set(stances) == {"for"}
         assert not any("changed position" in plain(line) for line in lines_in(book.changes))
+
+
+def test_a_revision_that_the_editor_wanted_and_did_not_get_holds_the_edition(sample_store, config, monkeypatch):
+    def writer(asked):
+        return "no" if "revise" in asked.data["task"] else fair.draft(asked)
+
+    displeased = model_with(Draft=writer, Critique=lambda asked: fair.critique(asked) | {"verdict": "revise"})
+    with model_server(monkeypatch, displeased):
+        assert "a revision that it did not get" in draft_edition(sample_store, config, SECOND).reasons[0]
+
+
+def test_the_editor_sees_every_cited_post_in_full_however_small_its_context(store, config, monkeypatch):
+    with model_server(monkeypatch, model_with()) as server:
+        book = make_edition(store, changed(config, context_limits={"editor": 2800}), FIRST)
+    assert book.fallbacks == ()
+    assert len(asked_for(server, "Critique")) > len(book.chapters)
+    for asked in asked_for(server, "Critique"):
+        cited = set(re.findall(r"\[(p\d+)\]", str(asked.data["task"]["sentences"])))
+        assert cited == {post["id"] for post in asked.data["material"] if "at" in post}
+
+
+def test_a_pronoun_does_not_outlive_the_sentence_that_named_its_account(store, config, monkeypatch):
+    def writer(asked):
+        post = asked.data["material"][-1]
+        return with_sentences(asked, f"{post['by']} secretly hates it.[{post['id']}]", f"She fumed.[{post['id']}]")
+
+    editor = model_with(Draft=writer, Critique=lambda asked: fair.critique(asked, lambda text: "secretly" in text))
+    with model_server(monkeypatch, editor):
+        make_edition(store, changed(config, model={"max_revisions": 0}), FIRST)
+    assert "She fumed" in store.db.value("SELECT draft::text FROM xbook.chapter_rounds")
+    assert "She fumed" not in published(store)

@@ -6,7 +6,8 @@ import pytest
 from tests.feeds import changed
 from tests.pipeline import draft_edition, make_edition
 
-from xbook.errors import NothingToPublish, XbookError
+from xbook.errors import InputError, NothingToPublish, XbookError
+from xbook.memory.analyses import load_failures
 from xbook.memory.drafts import published_book
 from xbook.stages.edit import edit_chapter
 from xbook.stages.evaluate import evaluate_edition
@@ -123,3 +124,42 @@ def test_a_thread_is_joined_across_editions_in_either_order(sample_store, new_st
         "SELECT count(*) FROM xbook.posts p JOIN xbook.posts first ON first.post_id = p.thread_id "
         "WHERE (p.posted_at - interval '6h')::date > (first.posted_at - interval '6h')::date"
     )
+
+
+def test_a_post_dropped_from_a_corrected_file_is_no_longer_evidence(
+    sample_store, sample_rows, config_reading, markdown
+):
+    rows = [row for row in sample_rows if row["handle"] != "skerrow_bakes" or row["posted_at"] < "2019-03-05T06"]
+    make_edition(sample_store, config_reading(rows), LAST)
+    assert "changed position" not in markdown(sample_store, LAST)
+    assert sample_store.db.column("SELECT stance FROM xbook.stances WHERE handle = 'skerrow_bakes'") == ["for"]
+    assert "against" in sample_store.db.column(
+        "SELECT stance FROM xbook.stances_history WHERE handle = 'skerrow_bakes'"
+    )
+
+
+def test_an_id_that_another_post_holds_is_refused(sample_store, sample_rows, config_reading):
+    first, last = sample_rows[1], sample_rows[-1]
+    draft_edition(sample_store, config_reading([*sample_rows[2:-1], last | {"post_id": first["post_id"]}]), LAST)
+    assert sample_store.db.value("SELECT text FROM xbook.posts WHERE post_id = %s", [first["post_id"]]) == first["text"]
+    assert "already belongs to another post" in load_failures(sample_store.db, LAST)[last["handle"]]
+
+
+def test_the_wrong_files_do_not_empty_an_edition(sample_store, sample_rows, config_reading):
+    before, later = files(sample_store), [row for row in sample_rows if row["posted_at"] > "2019-03-05"]
+    with pytest.raises(InputError, match="hold none of its window"):
+        draft_edition(sample_store, config_reading(later), FIRST)
+    assert files(sample_store) == before
+
+
+def test_an_account_found_later_does_not_change_an_earlier_book(store, sample_rows, config_reading):
+    without = [row for row in sample_rows if row["handle"] != "skerrow_library"]
+    make_edition(store, config_reading(without), FIRST)
+    make_edition(store, config_reading(sample_rows), SECOND)
+    assert draft_edition(store, config_reading(without), FIRST).state == "published"
+
+
+def test_files_with_none_of_the_accounts_fail_the_run(store, sample_config):
+    with pytest.raises(XbookError, match="None of the accounts was found") as raised:
+        draft_edition(store, changed(sample_config, target_accounts=["nobody"]), FIRST)
+    assert not isinstance(raised.value, NothingToPublish)

@@ -7,7 +7,7 @@ from itertools import groupby
 from pydantic import BaseModel
 
 from xbook.book.prose import Sources, Unsupported, label_fault, read_sentence
-from xbook.book.text import Block, Citation, Heading, Paragraph, Quote, Spans, joined
+from xbook.book.text import Block, Citation, Heading, Mention, Paragraph, Quote, Spans, joined
 from xbook.language.sentences import squeezed
 
 _HEADING_WORDS = 10
@@ -37,11 +37,17 @@ class Sentence:
     def post_ids(self) -> list[str]:
         return [span.post_id for span in self.spans if isinstance(span, Quote | Citation)]
 
+    @property
+    def leans_back(self) -> bool:
+        """It reports posts, and leaves naming their authors to the sentence before."""
+        return bool(self.post_ids) and not any(isinstance(span, Mention) for span in self.spans)
+
 
 class ReadDraft:
     def __init__(self, draft: Draft, sources: Sources) -> None:
         self.draft, self._sources = draft, sources
         self._said: set[str] = set()
+        self._last: Sentence | None = None
         written: list[tuple[int | None, str]] = [
             (index, text) for index, paragraph in enumerate(draft.paragraphs) for text in paragraph.sentences
         ]
@@ -62,21 +68,38 @@ class ReadDraft:
 
     def blocks(self, cut: Collection[int] = ()) -> Iterator[Block]:
         """Without the sentences that have a fault, or whose numbers are in `cut`."""
-        kept = (sentence for sentence in self.sound if sentence.number not in cut)
+        language = self._sources.material.snapshot.voice.language
+        kept: list[Sentence] = []
+        for sentence in self.sound:
+            # "She added" must not come to follow someone else.
+            is_orphan = sentence.leans_back and (not kept or kept[-1].number != sentence.number - 1)
+            if sentence.number not in cut and not is_orphan:
+                kept.append(sentence)
         for index, sentences in groupby(kept, key=lambda sentence: sentence.paragraph):
             if index is not None:
                 heading = squeezed(self.draft.paragraphs[index].heading or "")
-                if heading and not label_fault(heading, self._sources.posts, _HEADING_WORDS):
+                if heading and not label_fault(heading, self._sources.posts, _HEADING_WORDS, language):
                     yield Heading(text=heading)
                 yield Paragraph(spans=joined(sentence.spans for sentence in sentences))
 
     def _read(self, number: int, paragraph: int | None, text: str) -> Sentence:
         try:
-            spans = read_sentence(text, self._sources)
-            self._refuse_repeats(text, spans)
+            sentence = Sentence(number, paragraph, text, read_sentence(text, self._sources), None)
+            self._refuse_ownerless(sentence)
+            self._refuse_repeats(text, sentence.spans)
         except Unsupported as fault:
-            return Sentence(number, paragraph, text, (), str(fault))
-        return Sentence(number, paragraph, text, spans, None)
+            sentence = Sentence(number, paragraph, text, (), str(fault))
+        self._last = sentence
+        return sentence
+
+    def _refuse_ownerless(self, sentence: Sentence) -> None:
+        posts, last = self._sources.material.posts, self._last
+        before = last.post_ids if last and last.paragraph == sentence.paragraph else []
+        unnamed = {posts[post_id].handle for post_id in sentence.post_ids} - {
+            posts[post_id].handle for post_id in before
+        }
+        if sentence.leans_back and unnamed:
+            raise Unsupported(f"It reports @{min(unnamed)}, whom neither it nor a sound sentence just before it names.")
 
     def _refuse_repeats(self, text: str, spans: Spans) -> None:
         quotes = (span.text for span in spans if isinstance(span, Quote))

@@ -49,10 +49,10 @@ class Shown:
         return {"at": f"{day} {wording.clock(post.posted_at, self._timezone)}"}
 
     def _other(self, other: Embedded) -> str:
-        if alias := self.alias_of.get(other.post_id or ""):
-            return alias
         text = other.text or (other.quoted.text if other.quoted else None)
         author = f"@{other.handle}" if other.handle else "someone"
+        alias = self.alias_of.get(other.post_id or "")
+        author += f" ({alias})" if alias else ""
         return f"{author}: {_cut(text, _CONTEXT_CHARACTERS) if text else '(not available)'}"
 
 

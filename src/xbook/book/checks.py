@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xbook.book.figures import true_text
 from xbook.book.snapshot import Material
 from xbook.book.text import Block, Citation, Figure, Mention, Quote, Span, Spans, Words, lines_in
-from xbook.language.sentences import begins_sentence, ends_sentence, squeezed
+from xbook.language.sentences import begins_sentence, ends_sentence, is_between_words, squeezed
 from xbook.posts import Post, handle_key
 
 _CUT = "…"
@@ -89,10 +89,6 @@ def _occurrences(words: str, text: str) -> Iterator[re.Match[str]]:
 
 def _is_whole(words: str, text: str, match: re.Match[str]) -> bool:
     start, end = match.span()
-    opens = _is_between_words(text, start) if words.startswith(_CUT) else begins_sentence(text, start)
-    closes = _is_between_words(text, end) if words.endswith(_CUT) else ends_sentence(text, end)
+    opens = is_between_words(text, start) if words.startswith(_CUT) else begins_sentence(text, start)
+    closes = is_between_words(text, end) if words.endswith(_CUT) else ends_sentence(text, end)
     return opens and closes
-
-
-def _is_between_words(text: str, position: int) -> bool:
-    return not (text[position - 1 : position].isalnum() and text[position : position + 1].isalnum())

@@ -19,10 +19,11 @@ NO_ADDRESS = "#sources"
 # The parser replaces NUL in its input, so no text can forge a link's mark.
 _LINK = r"\0(\d+)\0"
 _CITATION = re.compile(rf"\[{_LINK}\]")
-_MENTION = re.compile(rf"(?<!\w)@({HANDLE_PATTERN})")
-_ATTRIBUTION = re.compile(rf"[—–-]+\s*@({HANDLE_PATTERN})(?:, ((?:\d+ \w+ \d{{4}}, )?\d\d:\d\d))?")
+_MENTION = re.compile(rf"(?<![A-Za-z0-9_])@({HANDLE_PATTERN})")
+_ATTRIBUTION = re.compile(rf"[—–-]+\s*@({HANDLE_PATTERN})(.*)")
+_TIME = re.compile(r"(?:\d+ \w+ \d{4}, )?\d+:\d\d")
 _SOURCE = re.compile(rf"@({HANDLE_PATTERN}), (.+), post (?:{_LINK}|(\S+))")
-_INLINE_QUOTE = re.compile(r"[“\"](.*)[”\"][.,;:]?\s*$", re.S)
+_INLINE_QUOTE = re.compile(r"(?:[“\"]|(?<=: )‘|‘(?=[^“\"]*$))(.*)[”\"’][.,;:]?\s*$", re.S)
 _TIMEZONE = re.compile(r"Times are in (\S+)\.")
 _PARSER = MarkdownIt("commonmark")
 
@@ -123,7 +124,7 @@ def _texts(tokens: list[Token], links: list[_Link]) -> Iterator[_Text]:
             text = _flattened(token, links)
             if depth:
                 quote.append(text)
-            elif before is None or before.type != "heading_open":
+            elif before is None or (before.type, before.tag) != ("heading_open", "h1"):
                 yield _Text(line, text, list_number=list_number)
 
 
@@ -171,13 +172,22 @@ class _Checker:
         if post is None:
             return
         self._quote(text.line, post, attribution[1], words)
-        true = wording.date_and_clock(post.posted_at, self._book.timezone)
-        if attribution[2] and attribution[2] not in (true, true[-5:]):
-            self._fault(text.line, f"a quote is timed {attribution[2]}, but was posted at {true}")
+        self._times(text.line, attribution[2], post)
+        targets = {handle_key(other.handle) for other in (post.embedded, post.parent) if other and other.handle}
+        for handle in _MENTION.findall(attribution[2]):
+            if handle_key(handle) not in targets:
+                self._fault(text.line, f"post {post.post_id} neither quotes nor answers @{handle}")
         if before and not before.is_block_quote and before.text.endswith(":"):
+            self._times(before.line, re.split(r"\.\s", before.text)[-1], post)
             named = _MENTION.search(before.text)
             if named and handle_key(named[1]) != handle_key(post.handle):
                 self._fault(before.line, f"a quote by @{post.handle} is introduced as @{named[1]}'s")
+
+    def _times(self, line: int, text: str, post: Post) -> None:
+        true = wording.date_and_clock(post.posted_at, self._book.timezone)
+        for stated in _TIME.findall(text):
+            if stated not in (true, true[-5:]):
+                self._fault(line, f"a quote is timed {stated}, but was posted at {true}")
 
     def paragraph(self, text: _Text) -> None:
         named: list[str] = []
@@ -198,8 +208,8 @@ class _Checker:
     def _loose_ends(self, line: int, prose: str) -> None:
         if re.search(r"[“”\"]", prose):
             self._fault(line, "a quotation is not followed by a citation")
-        if unlinked := re.search(r"\[\d+\]", prose):
-            self._fault(line, f"citation {unlinked[0]} leads nowhere")
+        for number in set(re.findall(r"\[(\d+)\]", prose)) - {link.label for link in self._book.links}:
+            self._fault(line, f"citation [{number}] leads nowhere")
 
     def _cited(self, line: int, citation: re.Match[str]) -> Post | None:
         link = self._book.links[int(citation[1])]
@@ -224,7 +234,7 @@ class _Checker:
 
 def _names_someone(prose: str) -> bool:
     """In its last sentence, which is the one that a citation after it backs."""
-    return bool(_MENTION.search(re.split(r"[.!?。]\s+", prose.strip())[-1]))
+    return bool(_MENTION.search(re.split(r"[.!?][)\]]*\s+|。", prose.strip())[-1]))
 
 
 def _address(post: Post) -> str:

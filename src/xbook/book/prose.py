@@ -9,11 +9,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from xbook.book.figures import figure
+from xbook.book.names import unknown_name
 from xbook.book.numerals import NUMERAL, value_of, values_in
 from xbook.book.snapshot import Material
-from xbook.book.text import Citation, Figure, Mention, Quote, Span, Spans, Words
+from xbook.book.text import Citation, Figure, Mention, Quote, Span, Spans, Words, plain
 from xbook.language import cues
-from xbook.language.sentences import LINK, squeezed, word_count
+from xbook.language.sentences import LINK, is_between_words, squeezed, word_count
 from xbook.posts import HANDLE_PATTERN, Post, handle_key
 
 _CITATION = r"\s*\[(?P<ids>[^\[\]]*\d[^\[\]]*)\]"
@@ -21,9 +22,22 @@ _QUOTATION = (
     r"[“„](?P<curly>(?:[^“”]|“[^“”]*”)+)[”“]|\"(?P<straight>[^\"]+)\"|«(?P<angle>[^»]+)»|「(?P<corner>[^」]+)」"
     r"|(?<!\w)[‘'](?P<single>\w(?:[^‘’']|(?<=\w)[’'](?=\w))+)[’'](?!\w)"
 )
-_PART = re.compile(rf"{_CITATION}|{_QUOTATION}|(?<!\w)@(?P<handle>{HANDLE_PATTERN})")
-_FORBIDDEN = re.compile(rf"[“”\"„«»「」@\[\]<>]|{LINK.pattern}|\bwww\.")
-_NEGATION_BEFORE = re.compile(r"(?:\b(?:not|no|never|hardly)|n['’]t)\s+$", re.I)
+_PART = re.compile(rf"{_CITATION}|{_QUOTATION}|(?<![A-Za-z0-9_])@(?P<handle>{HANDLE_PATTERN})")
+_FORBIDDEN = re.compile(
+    rf"[“”\"„‟«»‹›「」『』〝〞＂‚‘`@＠\[\]<>]|(?<!\w)'(?!\d0s)|{LINK.pattern}|\bwww\.|\w\.[a-z]{{2,}}/"
+)
+_NEGATION = re.compile(
+    r"\b(?:not|no|never|hardly|nobody|lie|myth|false(?:ly)?|deny|denie[sd]|doubt\w*)\b|n['’]t\b", re.I
+)
+# The writer's own ways to keep a negation that it does not quote.
+_OPPOSITION = re.compile(
+    r"\b(?:against|without|rather|instead|oppos|reject|refus|dismiss|disput|neither|nothing)", re.I
+)
+_SPEECH = re.compile(r"\b(?:said|says|told|wrote|argued|claimed|accused|admitted|insisted|according to)\b", re.I)
+_SINGLE_QUOTATION = re.compile(r"(?<!\w)['‘]\w(?:[^'‘’]|(?<=\w)['’](?=\w))+['’](?!\w)")
+_YEAR_BEFORE = re.compile(r"\b(?:in|of|the|[A-Z][a-z]+)\s$")
+_AUTHORS_AFTER = re.compile(r" (?:accounts|of them|of the accounts)\b")
+_NEGATION_REACHES_WORDS = 4
 _ALIKE = {"'": "['’‘\"“”]", "-": "[-‐‑–—]"}
 _BORROWED_FROM_WORDS = 6
 _LONGEST_SENTENCE = 1200
@@ -56,12 +70,15 @@ def read_sentence(sentence: str, sources: Sources) -> Spans:
     return _Sentence(squeezed(sentence), sources).spans()
 
 
-def label_fault(text: str, posts: Iterable[Post], most_words: int) -> str | None:
+def label_fault(text: str, posts: Iterable[Post], most_words: int, language: str | None = None) -> str | None:
     """A title, a heading or a claim has no citation, so it holds no quote, handle or number of its own."""
     if not re.search(r"\w", text) or word_count(text) > most_words or len(text) > 15 * most_words:
         return f"must have from 1 to {most_words} words"
     if _FORBIDDEN.search(text) or re.search(_QUOTATION, text):
         return "must hold no quotation marks, @handles, brackets or links"
+    posts = list(posts)
+    if not language and (name := unknown_name(text, posts)):
+        return f"names {name}, which is in none of the posts"
     backed = values_in(" ".join(f"{post.text} {post.context}" for post in posts))
     unbacked = [numeral for numeral in NUMERAL.findall(text) if value_of(numeral) not in backed]
     return f"holds {unbacked[0]}, a number that is not in the posts" if unbacked else None
@@ -89,6 +106,12 @@ class _Sentence:
         self._add_words(self._text[position:])
         if not any(isinstance(span, Words) and re.search(r"\w", span.text) for span in self._spans):
             raise Unsupported("It says nothing of its own. Write a whole sentence.")
+        own = " ".join(span.text for span in self._spans if isinstance(span, Words))
+        if not self._cited and _SPEECH.search(own):
+            raise Unsupported("It reports what someone said, and cites no post.")
+        # Other languages capitalise other words, and spell names in their own way.
+        if not self._sources.material.snapshot.voice.language and (name := unknown_name(own, self._sources.posts)):
+            raise Unsupported(f"It names {name}, which is in none of the posts. Use no outside knowledge.")
         return tuple(self._spans)
 
     def _posts(self, ids: str) -> list[Post]:
@@ -129,9 +152,12 @@ class _Sentence:
     def _refuse_unfair(self, post: Post, match: re.Match[str]) -> None:
         if self._named[-1:] != [handle_key(post.handle)]:
             raise Unsupported(f"“{match[0]}” is by @{post.handle}, who must be the last @handle before the quote.")
-        if _NEGATION_BEFORE.search(post.text[max(0, match.start() - 12) : match.start()]):
+        clause = re.split(r"[.!?,;:—\n]", post.text[max(0, match.start() - 80) : match.start()])[-1]
+        introduction = plain(tuple(self._spans))
+        is_negated = _NEGATION.search(" ".join(clause.split()[-_NEGATION_REACHES_WORDS:]))
+        if is_negated and not (_NEGATION.search(introduction) or _OPPOSITION.search(introduction)):
             raise Unsupported(f"“{match[0]}” leaves out the negation just before it. Quote that too.")
-        for inner in cues.QUOTATION.finditer(post.text):
+        for inner in (*cues.QUOTATION.finditer(post.text), *_SINGLE_QUOTATION.finditer(post.text)):
             is_inside = inner.start() < match.start() and match.end() <= inner.end()
             if is_inside and word_count(inner[0]) >= _BORROWED_FROM_WORDS:
                 raise Unsupported(f"In the post, “{match[0]}” is a quotation of someone else. Paraphrase it.")
@@ -153,14 +179,16 @@ class _Sentence:
         material, value = self._sources.material, value_of(numeral[0])
         for known in sorted([*self._sources.figures, *self._times()], key=lambda known: -len(known.text)):
             for match in re.finditer(rf"(?<!\w){re.escape(known.text)}(?!\w)", text, re.I):
-                if earliest <= match.start() <= numeral.start() < match.end():
+                if earliest <= match.start() <= numeral.start() and numeral.end() <= match.end():
                     return match.start(), known.model_copy(update={"text": match[0]})
         # A name such as COVID-19 may come from any of the posts.
         is_name = numeral[0][0].isalpha() and any(map(str.isdigit, numeral[0]))
         for post in self._sources.posts if is_name else self._cited:
             if value in values_in(f"{post.text} {post.context}"):
                 return numeral.start(), figure(material, "said", post.post_id, numeral[0])
-        if value == str(len({post.handle for post in self._cited})):
+        if numeral[0] == material.snapshot.edition[:4] and _YEAR_BEFORE.search(text[: numeral.start()]):
+            return numeral.start(), figure(material, "year")
+        if value == str(len({post.handle for post in self._cited})) and _AUTHORS_AFTER.match(text, numeral.end()):
             return numeral.start(), figure(material, "authors", numeral[0], *(post.post_id for post in self._cited))
         for known in self._sources.figures:
             # In another language, the unit after a figure is not ours to match.
@@ -170,8 +198,7 @@ class _Sentence:
 
     def _times(self) -> list[Figure]:
         material = self._sources.material
-        times = [figure(material, name, post.post_id) for post in self._cited for name in ("date", "time")]
-        return [*times, figure(material, "year")]
+        return [figure(material, name, post.post_id) for post in self._cited for name in ("date", "time")]
 
 
 def _handles_in(post: Post) -> list[str]:
@@ -188,4 +215,5 @@ def _find(words: str, text: str) -> re.Match[str] | None:
     pattern = r"[\s\u2066-\u2069]+".join(
         "".join(_ALIKE.get(character) or re.escape(character) for character in word) for word in folded.split()
     )
-    return re.search(rf"(?<![\w])(?<!\w['’]){pattern}(?!\w|['’]t\b)", text, re.I)
+    matches = re.finditer(pattern, text, re.I)
+    return next((match for match in matches if all(is_between_words(text, end) for end in match.span())), None)

@@ -11,7 +11,7 @@ from xbook.config.settings import BookSettings
 from xbook.language.passages import Passage
 from xbook.posts import Post, Record, Side
 
-Trend = Literal["unknown", "new", "returning", "growing", "steady", "fading"]
+Trend = Literal["unknown", "new", "returning", "growing", "running", "fading"]
 
 
 class History(Record):
@@ -25,7 +25,7 @@ class History(Record):
     usual_posts: float = 0
     """The daily mean over `usual_days`."""
     usual_days: int = 0
-    """How many of the last seven days had an edition."""
+    """How many of the last seven days had an edition, since the theme began."""
     joined: tuple[str, ...] = ()
 
 
@@ -96,6 +96,8 @@ class Section(Record):
 class Brief(Record):
     """What the researcher hands a model that writes a chapter."""
 
+    plain_title: str
+    """The extractive engine's, for a chapter that falls back to it."""
     angle: str = ""
     evidence: tuple[str, ...]
     """This edition's posts, the least important first."""

@@ -20,6 +20,7 @@ _COMMANDS = {
     "sql": "database",
     "migrate": "database",
     "search": "search",
+    "upkeep": "upkeep",
     "reindex": "reindex",
     "ask": "ask",
     "reanalyze": "reanalyze",

@@ -111,17 +111,27 @@ def _run_editions(
     with dag_runner(env, progress.report) as runner:
         for edition in editions:
             progress.start(edition)
-            outcome = runner.run(edition, refresh, refetch)
-            if not outcome.succeeded:
-                exit_code = max(exit_code, _report_failure(edition, outcome))
-                if any(failure.task_id == "plan" and failure.bad_input for failure in outcome.failures):
-                    break
-            elif outcome.skipped_because:
-                result(f"{edition}: {outcome.skipped_because}")
-            else:
-                result(_conclude(store, edition, approve))
+            with _only_run_of(store, edition):
+                outcome = runner.run(edition, refresh, refetch)
+                if outcome.succeeded:
+                    skipped = outcome.skipped_because
+                    result(f"{edition}: {skipped}" if skipped else _conclude(store, edition, approve))
+                else:
+                    exit_code = max(exit_code, _report_failure(edition, outcome))
     if exit_code:
         raise SystemExit(exit_code)
+
+
+@contextmanager
+def _only_run_of(store: Store, edition: str) -> Iterator[None]:
+    """An edition has one plan, so a second command with another config would take over the first's tasks."""
+    key = [f"xbook run {edition}"]
+    if not store.db.value("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", key):
+        say("  waiting for another command that is making it")
+        while not store.db.value("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", key):
+            time.sleep(0.5)
+    yield
+    store.db.execute("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", key)
 
 
 def _conclude(store: Store, edition: str, approve: bool) -> str:

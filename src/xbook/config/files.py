@@ -3,11 +3,10 @@
 import io
 import re
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator
 
-from xbook.config.section import Listed, Section, Words
+from xbook.config.section import Listed, Section, TimeZone, Words
 from xbook.posts import Handle
 
 DateOrder = Literal["day_first", "month_first"]
@@ -18,13 +17,6 @@ _PROFILE_ADDRESS = re.compile(r"(?:https?://)?(?:www\.|mobile\.)?(?:x|twitter)\.
 def _handle_in(value: object) -> object:
     match = _PROFILE_ADDRESS.fullmatch(value.strip()) if isinstance(value, str) else None
     return match[1] if match else value
-
-
-def _known_zone(name: str) -> str:
-    try:
-        return ZoneInfo("UTC" if name.upper() == "UTC" else name).key
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not a time zone: use a name such as UTC or Europe/Berlin") from None
 
 
 def _known_encoding(name: str) -> str:
@@ -77,7 +69,7 @@ class FileSource(Section):
     """The same, by the name of a file or of a folder around it."""
     columns: Columns = Columns()
     date_order: Annotated[DateOrder | None, _Underscored] = None
-    timezone: Annotated[Words, AfterValidator(_known_zone)] | None = None
+    timezone: TimeZone | None = None
     """Of times that name none. UTC by default."""
     encoding: Annotated[Words, AfterValidator(_known_encoding)] | None = None
     """Of files that are not Unicode."""

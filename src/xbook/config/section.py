@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -14,10 +15,18 @@ def _identifier(name: str) -> str:
     return name
 
 
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo("UTC" if name.upper() == "UTC" else name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone: use a name such as UTC or Europe/Berlin") from None
+
+
 Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Identifier = Annotated[str, AfterValidator(_identifier)]
 Words = Annotated[Text, AfterValidator(str.strip), Field(min_length=1)]
+TimeZone = Annotated[Words, AfterValidator(_known_zone)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[int, Field(gt=0, le=10_000_000)]
 

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterable
 from datetime import time
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from xbook.config.accounts import Account
 from xbook.config.files import FileSource
 from xbook.config.model import ModelSettings
 from xbook.config.networks import NetworkSource
 from xbook.config.search import Search
-from xbook.config.section import Entry, Identifier, Listed, Lowered, Positive, Section, Share, Words
+from xbook.config.section import Entry, Identifier, Listed, Lowered, Positive, Section, Share, TimeZone, Words
 from xbook.posts import MAX_ACCOUNTS, Record, handle_key
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -30,15 +29,6 @@ def _clock_time(value: object) -> object:
     return time(int(match[1]), int(match[2]))
 
 
-def _known_timezone(name: str) -> str:
-    name = "UTC" if name.upper() == "UTC" else name
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not a time zone: use a name such as UTC or Europe/Berlin") from None
-    return name
-
-
 def _refuse_repeats(section: str, keys: Iterable[str]) -> None:
     seen: set[str] = set()
     for key in keys:
@@ -53,7 +43,7 @@ ClockTime = Annotated[time, BeforeValidator(_clock_time)]
 class Schedule(Section):
     scrape_time: ClockTime = time(6)
     publish_time: ClockTime = time(8)
-    timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
+    timezone: TimeZone = "UTC"
 
 
 class BookSettings(Section):

@@ -29,10 +29,11 @@ PROMOTION = _any_of(
 GREETING = _any_of(
     r"\bhappy (?:\w+ ){0,3}(?:birthday|anniversary|day|holidays?|new year|\w+day)\b|\bcongrat",
     r"\bthank(?:s|ful)\b(?! to)|\bthank (?:you|u)\b|^\W*thanks\b|\bgood (?:morning|night|luck)\b",
-    r"\b(?:great|good|nice|cool|glad|honou?red|pleasure|fun|excited|thrilled|grateful) (?:\w+ )?(?:to (?:be|see"
+    r"\b(?:great|good|nice|cool|wonderful"
+    r"|glad|honou?red|pleasure|fun|excited|thrilled|grateful) (?:\w+ )?(?:to (?:be|see"
     r"|meet|join|have|speak|talk|visit|welcome|host|chat)|time|meeting|visit|talking|speaking|chatting|conversation"
     r"|interview|discussion|event|day|crowd|catching)\b",
-    r"\b(?:thoughts and )?prayers\b|\bpraying for\b|\brest in peace\b|\bproud (?:to (?:endorse|have|be)|of)\b",
+    r"\bprayers?\b|\bbe missed\b|\bpraying for\b|\brest in peace\b|\bproud (?:to (?:endorse|have|be)|of)\b",
     r"\bgrat(?:eful|itude)\b|\bheartbroken\b|\bpassing of\b|\bI(?:['’]ll| will) (?:always|never stop|keep)\b",
     r"\b(?:so|very) (?:excited|proud|honou?red)\b|\bloved \w+ing\b|\bspent the day\b|\benjoyed\b",
     r"\bshout-?out\b|\bendorse(?:d|ment)?\b|\bwelcome to\b",
@@ -53,6 +54,7 @@ CONNECTIVE_FIRST = _any_of(
 )
 ADDRESSES_SOMEONE = re.compile(r"\W*(?:(?:[Hh]ey|[Hh]i|[Dd]ear)\b|[A-Z]\w+, (?:you|I)\b)")
 ANY_PRONOUN = _any_of(r"\b(?:this|these|he|she|him|his|her|they|them)\b")
+LIST_ITEM = re.compile(r"\s*\n\s*(?:\d{1,2}[.)]|[-–—•*➡→▪✅✔❌☑①-⑳])")
 ENDS_IN_BULLET = re.compile(r"(?:^|\n)\s*[-–—•*➡→▪✅✔❌☑🔴🔵]\W*$")
 DONATION_LINK = _any_of(r"https?://\S{0,60}(?:donate|actblue|winred|gofundme|patreon|contribute)")
 # A call to action makes no argument.

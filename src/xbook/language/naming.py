@@ -1,11 +1,12 @@
 """Names a group of posts with the noun phrases that set it apart from the rest of the day."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from xbook.language.phrases import Phrase, noun_phrases
+from xbook.language.phrases import Phrase, noun_phrases, stem
 from xbook.language.sentiment import is_loaded
 from xbook.posts import Post
 
@@ -97,6 +98,11 @@ class Namer:
             quotes=usage.quotes,
             is_specific=len(whole) >= 0.3 * len(forms) and (len(words) > 1 or share >= _OWN_WORD_SHARE),
         )
+
+
+def roots_in(text: str) -> frozenset[str]:
+    """Comparable with a name's `stems`."""
+    return _roots([stem(word) for word in re.findall(r"[\w-]+", text)])
 
 
 def _roots(words: list[str]) -> frozenset[str]:

@@ -18,6 +18,7 @@ SHORT_WORDS = 36
 INLINE_WORDS = 60
 
 _MIN_WORDS = 5
+_LONGEST_WORD = 12
 _MAX_SENTENCES_READ = 30
 _MAX_SENTENCES_QUOTED = 7
 
@@ -72,7 +73,11 @@ class _Reader:
             for last in range(first, min(first + _MAX_SENTENCES_QUOTED, len(self._sentences))):
                 span = Span(opening.start, self._sentences[last].end)
                 words = word_count(span.of(self._text))
-                if not self._usable[last] or words > max_words or LINK.search(span.of(self._text)):
+                if (
+                    not self._usable[last]
+                    or max(words, (span.end - span.start) / _LONGEST_WORD) > max_words
+                    or LINK.search(span.of(self._text))
+                ):
                     break
                 if max_words <= INLINE_WORDS and _unfinished_lines(span.of(self._text).rpartition("\n")[0]):
                     break
@@ -103,11 +108,13 @@ class _Reader:
         return weight * {"reply": 0.55, "quote": 0.9}.get(self._post.kind, 1.0)
 
     def _is_complete(self, span: Span) -> bool:
-        """Not a lead-in to something else, a shared headline, or mostly someone else's words."""
+        """Not a lead-in to something else, half a list, a shared headline, or mostly someone else's words."""
         passage = span.of(self._text)
         if re.search(r"[:,;→–—-](?:\W*|(?: [#@]\w+)+)$|(?:\.\.\.|…)$", passage[-40:]) or passage.count(
             "("
         ) != passage.count(")"):
+            return False
+        if cues.LIST_ITEM.search(passage) and cues.LIST_ITEM.match(self._text, span.end):
             return False
         quoted = [part for part in self._quotations if part.start < span.end and span.start < part.end]
         if any(part.start < span.start or part.end > span.end for part in quoted):

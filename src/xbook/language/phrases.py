@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from xbook.language.sentences import word_count
 from xbook.language.tagging import Token, is_common_word, lexicon, tagged
 
 MAX_WORDS = 4
@@ -82,7 +83,13 @@ def _code(token: Token) -> str:
     if lowered in ("of", "for"):
         return "o" if lowered == "of" else "-"
     is_empty = lowered in _EMPTY_NOUNS or lowered in _EMPTY_MODIFIERS
-    if len(lowered) < 2 or len(lowered) > 30 or (is_empty and not (token.tag == "NNP" and lowered == "day")):
+    # In a script with no spaces, a long token is a whole clause.
+    if (
+        len(lowered) < 2
+        or len(lowered) > 30
+        or word_count(lowered) > 3
+        or (is_empty and not (token.tag == "NNP" and lowered == "day"))
+    ):
         return "-"
     return _CODES.get(token.tag, "-")
 

@@ -18,8 +18,11 @@ _ABBREVIATION = re.compile(
     r"|^\d{1,2})\.\s"
 )
 _ORNAMENT = re.compile(r"https?://\S+|\W*[#@]\w+\W*|\W+|\(?\d{1,2}/(?:\d{1,2}|n|x)?\)?")
-_OPENER = re.compile(r"https?://\S+|[^\w\"“‘'(\[$€£]+|\(?\d{1,2}/(?:\d{1,2}|n|x)?\)?[.:]?|\d{1,2}[.)]|[①-⑳]")
+_OPENER = re.compile(r"https?://\S+|[^\w\"“‘'(\[$€£<>≤≥~≈±]+|\d{1,2}[.)]|[①-⑳]")
+_PART_NUMBER = re.compile(r"\(?(\d{1,2})/(\d{1,2}|n|x)?\)?[.:]?")
 _MENTION = re.compile(r"@\w+")
+_VERB_OF_A_MENTION = re.compile(r"(?:is|was|has|had|does|did|should|must|will|would|can|says|said|and|&)(?:n?['’]t)?")
+_INSIDE_A_WORD = re.compile(r"[^\W\u3040-\u9fff]['’,.-]?[^\W\u3040-\u9fff]")
 _TOKEN = re.compile(r"\S+")
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]")
 
@@ -58,15 +61,39 @@ def sentences(text: str) -> list[Span]:
     return [span for span in spans if span.start < span.end]
 
 
+def part_number(token: str, following: str = "") -> tuple[int, str] | None:
+    """The place and total of a thread's "2/5" or "2/". Not "24/7", nor the fraction in "1/2 of us"."""
+    match = _PART_NUMBER.fullmatch(token)
+    if not match:
+        return None
+    place, total = int(match[1]), match[2] or ""
+    is_fraction = total.isdigit() and (place > int(total) or (token[-1].isdigit() and following[:1].islower()))
+    return None if is_fraction else (place, total)
+
+
+def is_between_words(text: str, position: int) -> bool:
+    """Not inside "can't", "un-American" or "5,000"."""
+    starts = range(max(0, position - 2), position)
+    return not any((word := _INSIDE_A_WORD.match(text, start)) and word.end() > position for start in starts)
+
+
 def begins_sentence(text: str, position: int) -> bool:
     """More lenient than `sentences`, so that a better splitter never faults an older book."""
-    before = text[max(0, position - 400) : position].rsplit("\n", 1)[-1]
-    if not before.strip():
-        return True
-    last = before.split()[-1]
-    if before[-1].isalnum():
+    line_start = max(text.rfind(mark, 0, position) for mark in "\n\r\u2028\u2029") + 1
+    before = text[line_start:position].split()
+    if not is_between_words(text, position):
         return False
-    return not (last[-1].isalnum() or last[-1] in ",;") or bool(_ORNAMENT.fullmatch(last) or _OPENER.fullmatch(last))
+    following = text[position:].split(maxsplit=1)[:1] or [""]
+    while before and not is_finished(before[-1]) and _is_preamble(before[-1], following[0], opens_post=True):
+        if _MENTION.fullmatch(before[-1]) and any(
+            re.match(r"[^\W\d]", word) and not LINK.match(word) for word in before
+        ):
+            return False
+        following = [before.pop()]
+    if not before:
+        return True
+    continues = text[position : position + 1].islower() and _ABBREVIATION.search(f" {before[-1]} ")
+    return (is_finished(before[-1]) and not continues) or (len(before) == 1 and bool(_OPENER.fullmatch(before[0])))
 
 
 def ends_sentence(text: str, position: int) -> bool:
@@ -86,12 +113,19 @@ def _follows_abbreviation(text: str, start: int, end: int) -> bool:
     return any(match.end() == end - near + 1 + (near != start) for match in matches)
 
 
+def _is_preamble(token: str, following: str, *, opens_post: bool) -> bool:
+    """A bullet, a link, a thread's number, or an addressee who is not the sentence's subject."""
+    if _MENTION.fullmatch(token):
+        return opens_post and not _VERB_OF_A_MENTION.fullmatch(following)
+    is_sign = token in "+-−" and following[:1].isdigit()
+    return bool(_OPENER.fullmatch(token) and not is_sign) or part_number(token, following) is not None
+
+
 def _trimmed(text: str, span: Span) -> Span:
     tokens = list(_TOKEN.finditer(text, span.start, span.end))
+    words = [*(token[0] for token in tokens), ""]
     first = 0
-    while first < len(tokens) and (
-        _OPENER.fullmatch(tokens[first][0]) or (span.start == 0 and _MENTION.fullmatch(tokens[first][0]))
-    ):
+    while words[first] and _is_preamble(words[first], words[first + 1], opens_post=span.start == 0):
         first += 1
     tokens = tokens[first:]
     end = len(tokens)

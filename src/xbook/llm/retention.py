@@ -7,7 +7,7 @@ from xbook.storage.store import Store
 
 
 def expire(store: Store, editions: Collection[str]) -> None:
-    store.db.execute("DELETE FROM model_replies WHERE edition = ANY(%s)", [list(editions)])
+    store.db.execute("DELETE FROM model_replies WHERE split_part(edition, '/', 1) = ANY(%s)", [list(editions)])
     for edition in editions:
         store.artifacts.delete(transcript_folder(edition))
 

@@ -30,7 +30,8 @@ def tokens_in(messages: Iterable[Message]) -> int:
 def looks_cut(messages: Iterable[Message], reported_tokens: int) -> bool:
     """Whether the server counted far too few tokens to have read it all. A short prompt is too noisy to tell."""
     fewest = sum(fewest_tokens(text_of(message)) for message in messages)
-    return fewest > 500 and reported_tokens < 0.6 * fewest
+    # No context is as small as 256 tokens, so a count below that is a placeholder.
+    return fewest > 500 and 256 <= reported_tokens < 0.6 * fewest
 
 
 def text_of(message: Message) -> str:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
+from xbook.config.calendar import Window
 from xbook.config.settings import Claim
 from xbook.embedding.text import plain_text, text_hash
 from xbook.posts import Post, Side
@@ -90,6 +91,13 @@ def observe_stances(
         ]
         condition = "claim_id = %s AND source = %s AND post_id = ANY(%s)"
         believe(db, Scope("post_stances", _COLUMNS, condition, [claim_id, source, list(open_posts)]), rows)
+
+
+def withdraw_stances(db: Database, account_id: int, window: Window, kept: Collection[str]) -> None:
+    """Supersedes what was observed of the window's posts that a corrected source no longer holds."""
+    condition = "account_id = %s AND posted_at >= %s AND posted_at < %s AND post_id <> ALL(%s)"
+    with db.transaction(lock=f"account {account_id}"):
+        believe(db, Scope("post_stances", _COLUMNS, condition, [account_id, window.start, window.end, list(kept)]), [])
 
 
 def _text_key(post: Post) -> str:

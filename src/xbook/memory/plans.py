@@ -40,6 +40,11 @@ def first_window(db: Database, edition: str) -> Window | None:
     return Window(start=row.window_start, end=row.window_end) if row else None
 
 
+def draft_of(db: Database, edition: str) -> str:
+    """Changes with each run that has refresh, so that its model requests miss the stored replies."""
+    return str(db.value("SELECT draft FROM editions WHERE edition = %s", [edition]))
+
+
 def refuse_expired(db: Database, edition: str) -> None:
     if db.value("SELECT expired FROM editions WHERE edition = %s", [edition]):
         raise XbookError(

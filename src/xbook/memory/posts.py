@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from xbook.config.calendar import Window
 from xbook.embedding.text import subject_text, text_hash
+from xbook.errors import InputError
 from xbook.posts import Engagement, Post, Sentiment
 from xbook.storage.database import Database
 from xbook.storage.writes import upsert
@@ -14,6 +16,8 @@ _SELECT = (
     "SELECT post_id, handle, posted_at, kind, text, embedded, parent, url, likes, reposts, replies "
     "FROM posts JOIN accounts USING (account_id) WHERE text IS NOT NULL AND "
 )
+
+_EDITED_WITHIN = timedelta(hours=2)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,20 @@ class ReadPost:
 
 def save_posts(db: Database, account_id: int, posts: Iterable[ReadPost]) -> None:
     upsert(db, "posts", ["post_id"], [_row(account_id, read) for read in posts])
+
+
+def refuse_reused_ids(db: Database, account_id: int, posts: Collection[Post], window: Window) -> None:
+    """An id may come back with its words edited or its time corrected, but not as another post altogether."""
+    arriving = {post.post_id: post for post in posts}
+    select = "SELECT post_id, account_id, posted_at, text FROM posts WHERE post_id = ANY(%s) AND text IS NOT NULL"
+    for stored in db.rows(select, [list(arriving)]):
+        post = arriving[stored.post_id]
+        is_edit = stored.account_id == account_id and abs(stored.posted_at - post.posted_at) <= _EDITED_WITHIN
+        if stored.text != post.text and not is_edit and stored.posted_at not in window:
+            raise InputError(
+                f"The id {post.post_id} of a post by @{post.handle} already belongs to another post, of "
+                f"{stored.posted_at:%Y-%m-%d}. Give each post an id of its own, or leave the ids out."
+            )
 
 
 def load_posts(db: Database, post_ids: Collection[str]) -> dict[str, Post]:

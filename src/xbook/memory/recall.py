@@ -16,6 +16,7 @@ WEEK = 7
 
 # For a single day, a story's posts may just have gone to a neighbouring theme.
 _PAUSE_DAYS = 2
+_LONGEST_PAUSE = timedelta(days=366)
 _STILL_TOLD_POSTS = 2
 # A change of volume is worth a word only where it is large both as a share and as a count.
 _TREND_RATIO, _TREND_POSTS = 1.5, 3
@@ -41,7 +42,7 @@ def story_histories(db: Database, present: Present, today: Mapping[int, list[int
     """`today` gives each theme's posts, as the ids of their accounts."""
     recorded = db.column(
         "SELECT edition::date FROM editions WHERE themed_posts IS NOT NULL AND edition >= %s AND edition < %s",
-        [str(present.day - timedelta(days=WEEK)), present.edition],
+        [str(present.day - _LONGEST_PAUSE), present.edition],
     )
     earlier: dict[int, dict[date, Any]] = defaultdict(dict)
     for row in db.rows(
@@ -53,7 +54,7 @@ def story_histories(db: Database, present: Present, today: Mapping[int, list[int
     followed_before = set(
         db.column(
             "SELECT account_id FROM analyses WHERE edition = ANY(%s) AND status IN ('ok', 'quiet')",
-            [[str(day) for day in recorded]],
+            [[str(day) for day in recorded if present.day - day <= WEEK * DAY]],
         )
     )
     week = load_period(db, present.window.start - timedelta(days=WEEK), present.window.start)
@@ -64,10 +65,16 @@ def story_histories(db: Database, present: Present, today: Mapping[int, list[int
         near = week.near(unpacked(totals[theme_id]))
         newcomers = followed_before - {account for account, _ in near}
         history = _history(present, authors, earlier[theme_id], recorded, newcomers)
-        silent_since = present.window.start - timedelta(days=history.days_away or WEEK)
-        was_told = sum(time >= silent_since for _, time in near) >= _STILL_TOLD_POSTS
-        histories[theme_id] = History() if was_told and history.trend in ("new", "returning") else history
+        silence = _said_to_be_silent(present, history)
+        is_misdated = sum(time in silence for _, time in near) >= _STILL_TOLD_POSTS
+        histories[theme_id] = History() if is_misdated else history
     return histories
+
+
+def _said_to_be_silent(present: Present, history: History) -> Window:
+    """When a story with this history had no posts: before it began, while it was away, or just before its run."""
+    end = present.window.start - (history.days_running - 1) * DAY
+    return Window(start=end - (WEEK if history.trend == "new" else history.days_away or 1) * DAY, end=end)
 
 
 def _history(
@@ -85,28 +92,31 @@ def _history(
     if yesterday not in earlier:
         away = (yesterday - max(earlier)).days
         # A day with no edition may have had posts, so it is not called a pause.
-        unseen = any(yesterday - back * DAY not in recorded for back in range(min(away, WEEK)))
+        unseen = any(yesterday - back * DAY not in recorded for back in range(away))
         return History() if unseen or away < _PAUSE_DAYS else History(trend="returning", days_away=away)
     running = 2
     while present.day - running * DAY in earlier:
         running += 1
-    usual = sum(earlier[day].posts for day in recorded if day in earlier) / len(recorded)
+    # Days from before the story began would make any story look as if it grew.
+    days = [day for day in recorded if day >= max(min(earlier), present.day - WEEK * DAY)]
+    usual = sum(earlier[day].posts for day in days if day in earlier) / len(days)
     before = {account for row in earlier.values() for account in row.accounts}
     joined = [account for account in dict.fromkeys(authors) if account in may_join and account not in before]
     return History(
-        trend=_trend(len(authors), usual),
+        trend=_trend(len(authors), usual, earlier[yesterday].posts),
         days_running=running,
         is_busiest=len(authors) > max(row.posts for row in earlier.values()),
         usual_posts=round(usual, 2),
-        usual_days=len(recorded),
+        usual_days=len(days),
         joined=tuple(present.handles[account] for account in joined),
     )
 
 
-def _trend(posts: int, usual: float) -> Trend:
-    if posts >= max(usual * _TREND_RATIO, usual + _TREND_POSTS):
+def _trend(posts: int, usual: float, yesterday: int) -> Trend:
+    """A trend must show against both the week and the day before."""
+    if posts >= max(usual * _TREND_RATIO, usual + _TREND_POSTS, yesterday + 1):
         return "growing"
-    return "fading" if posts <= min(usual / _TREND_RATIO, usual - _TREND_POSTS) else "steady"
+    return "fading" if posts <= min(usual / _TREND_RATIO, usual - _TREND_POSTS, yesterday - 1) else "running"
 
 
 def gone_quiet(db: Database, present: Present, active: Collection[int]) -> list[QuietStory]:

@@ -1,10 +1,10 @@
 """Which posts continue which."""
 
-import re
 from collections.abc import Collection, Iterable
 from datetime import timedelta
 
 from xbook.config.calendar import Window
+from xbook.language.sentences import LINK, part_number
 from xbook.memory.posts import posts_between
 from xbook.posts import Post, handle_key
 from xbook.storage.database import Database
@@ -12,19 +12,17 @@ from xbook.storage.database import Database
 # Where a file has no reply fields: a client sends a whole thread within seconds, and people number theirs.
 _SENT_TOGETHER = timedelta(seconds=10)
 _NUMBERED_WITHIN = timedelta(hours=24)
-_NUMBER = r"\(?(\d{1,2})/(\d{1,2}|n|x)?\)?"
-_NUMBERED = re.compile(rf"^{_NUMBER}[.:]?\s|\s{_NUMBER}(?:\s+https?://\S+)*$")
 
 
 def find_threads(posts: Iterable[Post]) -> dict[str, str]:
     """For each post that continues one by the same account, the post that it continues."""
     continues: dict[str, str] = {}
     latest: dict[str, Post] = {}
-    numbered: dict[tuple[str, int], Post] = {}
+    numbered: dict[tuple[str, int, str], Post] = {}
     authors: dict[str, str] = {}
     for post in sorted((post for post in posts if post.kind != "repost"), key=lambda post: post.order):
-        author, number = handle_key(post.handle), _number(post)
-        previous, last_numbered = latest.get(author), numbered.get((author, number - 1))
+        author, (number, total) = handle_key(post.handle), _number(post)
+        previous, last_numbered = latest.get(author), numbered.get((author, number - 1, total))
         if post.parent and post.parent.post_id:
             if author in (authors.get(post.parent.post_id), handle_key(post.parent.handle or "")):
                 continues[post.post_id] = post.parent.post_id
@@ -34,7 +32,7 @@ def find_threads(posts: Iterable[Post]) -> dict[str, str]:
             continues[post.post_id] = previous.post_id
         latest[author], authors[post.post_id] = post, author
         if number:
-            numbered[author, number] = post
+            numbered[author, number, total] = post
     return continues
 
 
@@ -76,12 +74,11 @@ def link_threads(db: Database, account_ids: Collection[int], window: Window) -> 
     )
 
 
-def _number(post: Post) -> int:
-    match = _NUMBERED.search(post.text if len(post.text) < 600 else f"{post.text[:300]} {post.text[-300:]}")
-    if not match:
-        return 0
-    number, total = match[1] or match[3], match[2] or match[4] or ""
-    return 0 if total.isdigit() and int(total) < int(number) else int(number)
+def _number(post: Post) -> tuple[int, str]:
+    """Its place in a numbered thread, and the total if it gives one."""
+    words = [word for word in post.text.split() if not LINK.match(word)]
+    found = (part_number(*words[:2]) or part_number(words[-1])) if words else None
+    return found or (0, "")
 
 
 def _gap(earlier: Post, later: Post) -> timedelta:

@@ -26,6 +26,7 @@ _GAPS = {
 }
 _MOST_NAMED = 5
 _MOST_TABLED = 30
+_LONG_ABOVE = 1.2
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,13 @@ class FrontMatter:
     @property
     def shortfall(self) -> str:
         book, sentences = self.book, []
+        length = f"{counted(book.word_count, 'word')} against {book.target_word_count:,}"
         if book.is_short:
-            sentences.append(
-                f"This edition is short of its target: the day's posts carried {counted(book.word_count, 'word')} "
-                f"of the {book.target_word_count:,} asked for, and nothing was added to fill it."
-            )
+            sentences.append(f"This edition is short of its target, at {length}, and nothing was added to fill it.")
+        elif book.word_count > _LONG_ABOVE * book.target_word_count:
+            sentences.append(f"This edition is over its target, at {length}: its chapters could not be shorter.")
         if not book.chapters:
-            sentences.append("The posts shared no story, so there is no chapter.")
+            sentences.append("No story had enough in the accounts' own words for a chapter.")
         elif len(book.chapters) < book.min_chapters:
             chapters = counted(len(book.chapters), "chapter")
             sentences.append(f"A thin day: it gave {chapters}, fewer than the usual {book.min_chapters}.")

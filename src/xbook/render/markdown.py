@@ -27,8 +27,12 @@ def block_quote_lines(text: str) -> str:
             lines[-1] += f" {line}"
         else:
             lines.append(line)
-    safe = (_LIST_NUMBER.sub(r"\1\\\2", _AT_LINE_START.sub(r"\\\g<0>", escaped(line))) for line in lines)
-    return "  \n".join(f"> {line}" for line in safe)
+    return "  \n".join(f"> {_as_a_line(escaped(line))}" for line in lines)
+
+
+def _as_a_line(markdown: str) -> str:
+    """So that its start is no heading, bullet or list number."""
+    return _LIST_NUMBER.sub(r"\1\\\2", _AT_LINE_START.sub(r"\\\g<0>", markdown))
 
 
 def address(source: Source) -> str:
@@ -53,4 +57,4 @@ def spans_as_markdown(spans: Spans, sources: Mapping[str, Source]) -> str:
                 parts.append(f"*{label(span.text)}*")
             case _:
                 parts.append(escaped(span.text))
-    return "".join(parts)
+    return _as_a_line("".join(parts))

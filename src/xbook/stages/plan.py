@@ -2,13 +2,12 @@
 
 import hashlib
 import logging
-from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 from xbook.config.accounts import Account
-from xbook.config.calendar import Window, publish_moment, window_of
+from xbook.config.calendar import DAY, Window, publish_moment, window_of
 from xbook.config.settings import Claim, Config
 from xbook.embedding.embedder import embedder_for
 from xbook.errors import InputError, XbookError
@@ -38,13 +37,14 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     if not run.refresh:
         refuse_expired(db, name)
     window = first_window(db, name) or window_of(edition, config.schedule)
+    _warn_of_overlap(db, edition, window)
     if config.source.files:
-        accounts = _accounts_in_files(db, name, window, config)
+        accounts = _accounts_in_files(db, name, window, config, run)
     else:
         lift_stops(db)
         accounts = _accounts_on_networks(store, name, window, config, run)
     _prepare_embedding(db, config.embedding.model)
-    taught = {claim_id_of(claim): _classifier_for(db, claim, config.embedding.model) for claim in config.claims}
+    taught = {claim_id_of(claim): classifier_for(db, claim, config.embedding.model) for claim in config.claims}
     classifiers = {claim_id: classifier_id for claim_id, classifier_id in taught.items() if classifier_id}
     plan = Plan(edition=name, window=window, config=config, accounts=accounts, classifiers=classifiers)
     with db.transaction():
@@ -53,7 +53,7 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     return plan
 
 
-def _accounts_in_files(db: Database, edition: str, window: Window, config: Config) -> tuple[Account, ...]:
+def _accounts_in_files(db: Database, edition: str, window: Window, config: Config, run: Run) -> tuple[Account, ...]:
     scan = FileScan(db, edition, window, config)
     overview = scan.overview()
     refuse_faults(overview.faults)
@@ -65,11 +65,33 @@ def _accounts_in_files(db: Database, edition: str, window: Window, config: Confi
             "List the ones to follow in target_accounts."
         )
     accounts = config.target_accounts or tuple(Account(handle=handle) for handle in overview.handles)
-    # A broken row is for its account's scrape task to report.
-    with suppress(InputError):
-        if not any(scan.account(account.handle).posts for account in accounts):
-            warn_of_stale_files(config, window)
+    if _is_empty(scan, accounts):
+        _refuse_wrong_files(db, edition, run)
+        warn_of_stale_files(config, window)
     return accounts
+
+
+def _is_empty(scan: FileScan, accounts: tuple[Account, ...]) -> bool:
+    try:
+        return not any(scan.account(account.handle).posts for account in accounts)
+    except InputError:
+        return False  # A broken row is for its account's scrape task to report.
+
+
+def _refuse_wrong_files(db: Database, edition: str, run: Run) -> None:
+    stored = db.value("SELECT sum(cardinality(post_ids)) FROM analyses WHERE edition = %s", [edition])
+    if stored and not run.refresh:
+        raise InputError(
+            f"Edition {edition} has {stored:,} posts, and these files hold none of its window. "
+            "Name the right files, or run it with refresh to empty it."
+        )
+
+
+def _warn_of_overlap(db: Database, edition: date, window: Window) -> None:
+    before = first_window(db, str(edition - DAY))
+    if before and before.end != window.start:
+        effect = "Posts between the two are in no edition" if before.end < window.start else "They share some posts"
+        log.warning("The schedule changed, so this window does not start where the day before's ends. %s.", effect)
 
 
 def _accounts_on_networks(store: Store, edition: str, window: Window, config: Config, run: Run) -> tuple[Account, ...]:
@@ -99,7 +121,7 @@ def _prepare_embedding(db: Database, model: str) -> None:
     db.execute("INSERT INTO settings (name, value) VALUES ('embedding_model', %s) ON CONFLICT DO NOTHING", [model])
 
 
-def _classifier_for(db: Database, claim: Claim, model: str) -> str | None:
+def classifier_for(db: Database, claim: Claim, model: str) -> str | None:
     """Teaches the claim once for each set of examples. Workers share no disk, so the result is stored."""
     if claim.examples and not Path(claim.examples).exists():
         log.warning("No stances on %r: its examples, %s, do not exist.", claim.text, claim.examples)

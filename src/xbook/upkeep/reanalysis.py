@@ -19,7 +19,7 @@ from xbook.memory.posts import load_posts
 from xbook.memory.stance.intervals import derive_intervals
 from xbook.memory.vectors import stored_model
 from xbook.stages.analyze.again import read_again
-from xbook.stages.plan import _classifier_for
+from xbook.stages.plan import classifier_for
 from xbook.stages.synthesize.claims import find_claims
 from xbook.stages.synthesize.day import Day, load_day
 from xbook.stages.synthesize.snapshot import posts_by_theme
@@ -71,7 +71,7 @@ class _Run:
         # The stored vectors decide the embedding model, since only `xbook reindex` changes that.
         embedding = config.embedding.model_copy(update={"model": stored_model(store.db) or config.embedding.model})
         self._config = config.model_copy(update={"embedding": embedding})
-        taught = {claim_id_of(claim): _classifier_for(store.db, claim, embedding.model) for claim in config.claims}
+        taught = {claim_id_of(claim): classifier_for(store.db, claim, embedding.model) for claim in config.claims}
         self._classifiers = {claim_id: classifier for claim_id, classifier in taught.items() if classifier}
         save_configured_claims(store.db, config.claims)
         self._account_ids: set[int] = set()

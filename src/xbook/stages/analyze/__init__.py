@@ -10,9 +10,9 @@ from xbook.language.sentiment import sentiment_of
 from xbook.llm.models import Models
 from xbook.memory.accounts import observe_account
 from xbook.memory.analyses import AccountDay, recording_failure, save_account_day
-from xbook.memory.claims import Verdict, configured_claims, observe_stances
-from xbook.memory.plans import Plan, load_plan
-from xbook.memory.posts import ReadPost, save_posts
+from xbook.memory.claims import Verdict, configured_claims, observe_stances, withdraw_stances
+from xbook.memory.plans import Plan, draft_of, load_plan
+from xbook.memory.posts import ReadPost, refuse_reused_ids, save_posts
 from xbook.memory.stance.classifier import Classifier
 from xbook.memory.vectors import vectors_for
 from xbook.posts import Post
@@ -57,7 +57,10 @@ def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
     with db.transaction(lock=f"account {account_id}"):
         if account_id:
             reads = (ReadPost(post, feed.sentiment.get(post.post_id), post.post_id in feed.passages) for post in posts)
+            refuse_reused_ids(db, account_id, posts, plan.window)
             save_posts(db, account_id, reads)
+            if raw.status in ("ok", "quiet"):
+                withdraw_stances(db, account_id, plan.window, kept=[post.post_id for post in posts])
             observe = partial(observe_stances, db, account_id=account_id)
             for claim_id, found in taught.items():
                 observe(claim_id=claim_id, source="examples", judged_by="examples", posts=posts, found=found)
@@ -72,7 +75,7 @@ def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
 def _ask_model(store: Store, plan: Plan, account: Account, posts: list[Post]) -> Findings | None:
     if not plan.config.model.name:
         return None
-    models = Models(store, plan.config, plan.edition)
+    models = Models(store, plan.config, plan.edition, draft=draft_of(store.db, plan.edition))
     return Analyzer(models, account, posts, configured_claims(plan.config.claims)).analyze()
 
 

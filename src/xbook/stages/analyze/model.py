@@ -1,5 +1,6 @@
 """A model's reading of one account's day."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -17,6 +18,8 @@ from xbook.posts import Post, Sentiment, Text
 
 _POSTS_A_CALL = 80
 _POINT_CHARACTERS = 400
+# Enough to single out one refused post. Past that, the fault is the model's and not some post's.
+_MOST_SPLITS = {"refused": 8, "truncated": 1}
 
 
 class Noted(BaseModel):
@@ -54,6 +57,7 @@ class Analyzer:
         self._claims = {f"c{number}": claim for number, claim in enumerate(claims.items(), start=1)}
         self._findings = Findings()
         self._failures: list[Unanswered] = []
+        self._splits: Counter[str] = Counter()
 
     def analyze(self) -> Findings:
         """A long day is read in parts, and a part that is refused is halved until only the cause is left."""
@@ -75,8 +79,8 @@ class Analyzer:
         try:
             reply = self._models.ask("analyzer", self._request(aliases), AccountAnalysis, self._faults)
         except Unanswered as failure:
-            # Past a few single posts refused, the fault is the model's and not some post's.
-            if failure.cause in ("refused", "truncated") and len(aliases) > 1 and len(self._failures) < 3:
+            if len(aliases) > 1 and self._splits[failure.cause] < _MOST_SPLITS.get(failure.cause, 0):
+                self._splits[failure.cause] += 1
                 self._read(aliases[: len(aliases) // 2])
                 self._read(aliases[len(aliases) // 2 :])
             else:

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from xbook.agents.drafts import Draft, ReadDraft
+from xbook.agents.drafts import Draft, ReadDraft, Sentence
 from xbook.agents.writer import Writer
 from xbook.book.edition import Chapter
 from xbook.book.snapshot import ChapterPlan, Material
-from xbook.book.text import cited_in
+from xbook.book.text import Heading, cited_in
 from xbook.book.wording import counted
 from xbook.llm.models import Models
 from xbook.llm.request import Request, Unanswered
@@ -88,27 +88,22 @@ class Editor:
         if cut > _DOUBTFUL_CUTS * len(read.sentences):
             doubt = f"{counted(cut, 'sentence')} of {len(read.sentences)} had to be cut"
         elif not review.editor.title_is_supported:
-            doubt = "the editor found its title unsupported"
+            doubt = "the editor found its title or a heading unsupported"
+        elif review.editor.verdict == "revise" and not review.editor.unsupported:
+            doubt = "the editor asked for a revision that it did not get"
         summary = chapter.summary or extractive.summary
         return chapter.model_copy(update={"summary": summary, "editor_notes": (note,), "doubt": doubt})
 
     def _review(self, read: ReadDraft) -> Review:
-        shown, writer = self._writer.shown, self._writer.request
-        cited = dict.fromkeys(post_id for sentence in read.sound for post_id in sentence.post_ids)
-        numbers = {sentence.number for sentence in read.sound}
-        request = Request(
-            prompt="editor",
-            post_ids=list(cited),
-            config=writer.config,
-            task={
-                "title": self._plan.title,
-                "words": {"target": self._plan.word_target, "written": self._writer.chapter(read).word_count},
-                **self._writer.facts,
-                "must_not": self._writer.brief.must_not,
-                "sentences": {str(sentence.number): sentence.text for sentence in read.sound},
-            },
-            material=[shown.item(alias) for alias, post_id in shown.aliases.items() if post_id in cited],
-        )
+        code = [Objection(sentence=number, problem=fault) for number, fault in read.faults.items()]
+        return Review(code=code, editor=self._critique(read, read.sound))
+
+    def _critique(self, read: ReadDraft, sentences: list[Sentence]) -> Critique:
+        """A sentence is judged only with its posts in full, so a chapter too long for one request goes in halves."""
+        request, numbers = self._request(read, sentences), {sentence.number for sentence in sentences}
+        if len(sentences) > 1 and len(self._models.batches("editor", request, Critique)) > 1:
+            middle = len(sentences) // 2
+            return _merged(self._critique(read, sentences[:middle]), self._critique(read, sentences[middle:]))
 
         def faults(critique: Critique) -> list[str]:
             judged = {*critique.supported, *(objection.sentence for objection in critique.unsupported)}
@@ -117,10 +112,35 @@ class Editor:
 
         critique = self._models.ask("editor", request, Critique, faults)
         real = [objection for objection in critique.unsupported if objection.sentence in numbers]
-        return Review(
-            code=[Objection(sentence=number, problem=fault) for number, fault in read.faults.items()],
-            editor=critique.model_copy(update={"unsupported": real}),
+        return critique.model_copy(update={"unsupported": real})
+
+    def _request(self, read: ReadDraft, sentences: list[Sentence]) -> Request:
+        shown, chapter = self._writer.shown, self._writer.chapter(read)
+        cited = dict.fromkeys(post_id for sentence in sentences for post_id in sentence.post_ids)
+        return Request(
+            prompt="editor",
+            post_ids=list(cited),
+            config=self._writer.request.config,
+            task={
+                "title": chapter.title,
+                "headings": [block.text for block in chapter.blocks if isinstance(block, Heading)],
+                "words": {"target": self._plan.word_target, "written": chapter.word_count},
+                **self._writer.facts,
+                "must_not": self._writer.brief.must_not,
+                "sentences": {str(sentence.number): sentence.text for sentence in sentences},
+            },
+            material=[shown.item(alias) for alias, post_id in shown.aliases.items() if post_id in cited],
         )
+
+
+def _merged(first: Critique, second: Critique) -> Critique:
+    both = {
+        "unsupported": first.unsupported + second.unsupported,
+        "supported": first.supported + second.supported,
+        # Half a chapter's posts may not bear its title out.
+        "title_is_supported": first.title_is_supported or second.title_is_supported,
+    }
+    return (first if first.verdict == "revise" else second).model_copy(update=both)
 
 
 def _notes(read: ReadDraft, review: Review) -> dict[str, object]:

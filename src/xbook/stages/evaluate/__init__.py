@@ -32,7 +32,7 @@ def evaluate_edition(store: Store, edition: str) -> None:
     book = assemble(material, [load_chapter(db, edition, plan.number, "edited") for plan in snapshot.outline.chapters])
     measured = score_book(book, material, cited_vectors(db, book, material))
     if snapshot.models:
-        book, measured = _with_judge(Models(store, config, edition, draft=snapshot.draft), book, measured)
+        book, measured = _with_judge(Models(store, config, edition, draft=snapshot.draft), book, material, measured)
         calls, input_tokens, output_tokens, dollars = usage_of(db, edition)
         cost = Cost(model_calls=calls, input_tokens=input_tokens, output_tokens=output_tokens, dollars=dollars)
         book = book.model_copy(update={"cost": cost})
@@ -48,9 +48,11 @@ def evaluate_edition(store: Store, edition: str) -> None:
             write_book(store.artifacts, draft_folder(edition), book)
 
 
-def _with_judge(models: Models, book: Book, measured: dict[str, Score]) -> tuple[Book, dict[str, Score]]:
+def _with_judge(
+    models: Models, book: Book, material: Material, measured: dict[str, Score]
+) -> tuple[Book, dict[str, Score]]:
     try:
-        return book, judged(models, book, measured) if book.chapters else measured
+        return book, judged(models, book, material, measured) if book.chapters else measured
     except Unanswered as failure:
         return book.model_copy(update={"fallbacks": (*book.fallbacks, f"the scores ({failure.reason})")}), measured
 

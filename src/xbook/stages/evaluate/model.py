@@ -1,5 +1,6 @@
 """A model's judgement of a finished book's coherence, insight and readability."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel
 
 from xbook.book.edition import Book, Chapter
 from xbook.book.prose import label_fault
+from xbook.book.snapshot import Material
 from xbook.book.text import Quote, lines_in, plain
 from xbook.language.sentences import squeezed
 from xbook.llm.models import Models
@@ -28,7 +30,7 @@ class Judgement(BaseModel):
     readability: Mark
 
 
-def judged(models: Models, book: Book, measured: Mapping[str, Score]) -> dict[str, Score]:
+def judged(models: Models, book: Book, material: Material, measured: Mapping[str, Score]) -> dict[str, Score]:
     """Each judged score is the mean of the judge's and the measured one. Raises Unanswered."""
     request = Request(
         prompt="judge",
@@ -38,12 +40,13 @@ def judged(models: Models, book: Book, measured: Mapping[str, Score]) -> dict[st
     )
     reply = models.ask("judge", request, Judgement)
     marks = {"thematic_coherence": reply.coherence, "insight": reply.insight, "readability": reply.readability}
-    return {**measured, **{name: _combined(measured[name], mark) for name, mark in marks.items()}}
+    return {**measured, **{name: _combined(measured[name], mark, material) for name, mark in marks.items()}}
 
 
-def _combined(measured: Score, mark: Mark) -> Score:
+def _combined(measured: Score, mark: Mark, material: Material) -> Score:
     # The reason is printed in book.json, where nothing unchecked may pass for a quote, a speaker or a number.
-    reason = "See the judge's transcript." if label_fault(mark.reason, [], _REASON_WORDS) else squeezed(mark.reason)
+    is_plain = not (label_fault(mark.reason, material.posts.values(), _REASON_WORDS) or re.search(r"\d", mark.reason))
+    reason = squeezed(mark.reason) if is_plain else "See the judge's transcript."
     value = (measured.value + (mark.score - 1) / 4) / 2
     return Score(value, f"{measured.reason} The judge gave {mark.score} of 5: {reason}")
 

@@ -8,7 +8,7 @@ from xbook.llm.models import Models
 from xbook.llm.request import Role
 from xbook.memory.claims import configured_claims
 from xbook.memory.facts import MEMORY_LOCK
-from xbook.memory.plans import load_plan
+from xbook.memory.plans import draft_of, load_plan
 from xbook.memory.search import catch_up
 from xbook.memory.snapshots import make_current, save_snapshot, snapshot_under
 from xbook.stages.synthesize.claims import find_claims
@@ -32,6 +32,8 @@ def synthesize_edition(store: Store, edition: str, *, refresh: bool = False) -> 
     remember(day)
     _index(store, day)
     if not day.posts:
+        with db.transaction(lock=MEMORY_LOCK):
+            derive_positions(day)
         make_current(store, edition, None)
         raise no_posts(day)
     key = _fingerprint(day)
@@ -48,16 +50,6 @@ def synthesize_edition(store: Store, edition: str, *, refresh: bool = False) -> 
     return [chapter.number for chapter in snapshot.outline.chapters]
 
 
-def observe_with_model(store: Store, edition: str, draft: str = "") -> list[Fallback]:
-    """The memory's part alone: claims, stances and intervals, with no snapshot."""
-    day = load_day(store.db, load_plan(store.db, edition))
-    remember(day)
-    fallbacks = _observe(day, Models(store, day.plan.config, edition, draft=draft))
-    with store.db.transaction(lock=MEMORY_LOCK):
-        derive_positions(day)
-    return fallbacks
-
-
 def _observe(day: Day, models: Models) -> list[Fallback]:
     readings = (account.analysis.reading for account in day.accounts.values())
     analyses = [reading.fallback for reading in readings if reading and reading.fallback]
@@ -67,7 +59,7 @@ def _observe(day: Day, models: Models) -> list[Fallback]:
 def _with_model(store: Store, day: Day) -> Snapshot:
     """No lock is held while a model is asked."""
     config, edition = day.plan.config, day.plan.edition
-    draft = day.db.value("SELECT draft FROM editions WHERE edition = %s", [edition])
+    draft = draft_of(day.db, edition)
     models, voice = Models(store, config, edition, draft=draft), voice_of(config.model)
     fallbacks = _observe(day, models)
     with day.db.transaction(lock=MEMORY_LOCK):

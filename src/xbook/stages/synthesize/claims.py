@@ -117,13 +117,16 @@ def _request(day: Day, shown: Mapping[str, _Theme]) -> Request:
 
 def _faults(day: Day, shown: Mapping[str, _Theme], reply: Themes) -> list[str]:
     known = [named for named in reply.themes if named.id in shown]
-    faults = [] if known else ["The reply names none of the themes given."]
+    missing = [alias for alias in shown if alias not in {named.id for named in known}]
+    faults = [f"The reply leaves out {', '.join(missing)}."] if missing else []
     for named in known:
         posts = [day.posts[post_id] for post_id in shown[named.id].post_ids]
         texts = [("name", named.name, _NAME_WORDS), ("description", named.description, _DESCRIPTION_WORDS)]
         texts += [("claim", claim, _CLAIM_WORDS) for claim in named.new_claims]
         faults += [
-            f"{named.id}: a {kind} {fault}." for kind, text, most in texts if (fault := label_fault(text, posts, most))
+            f"{named.id}: a {kind} {fault}."
+            for kind, text, most in texts
+            if (fault := label_fault(text, posts, most, day.plan.config.model.language))
         ]
     return faults
 

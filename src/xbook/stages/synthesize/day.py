@@ -112,6 +112,8 @@ def no_posts(day: Day) -> XbookError:
     unread = f" Not read: {', '.join(gaps[:10])}{' and others' * (len(gaps) > 10)}." if gaps else ""
     if any(read.status in ("rate_limited", "partial") for read in day.accounts.values()):
         return XbookError(f"Edition {edition} has no posts, so no book.{unread} Clear account.scrape, or run it again.")
+    if len(gaps) == len(day.accounts):
+        return XbookError(f"None of the accounts was found for edition {edition}.{unread} Check target_accounts.")
     return NothingToPublish(
         f"No posts from {window.start:%Y-%m-%d %H:%M} to {window.end:%Y-%m-%d %H:%M} UTC, "
         f"so edition {edition} has no book.{unread}"

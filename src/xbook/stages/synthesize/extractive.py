@@ -15,6 +15,7 @@ from xbook.stages.synthesize.selection import Choice, choose_quotes, choose_shor
 from xbook.stages.synthesize.titles import phrase_title, story_title
 
 _CHANGES_WORDS = 60
+_SHORTEST_CHAPTER_WORDS = 180
 _TOLD_COSINE = 0.58
 _SECTION_QUOTES = 2
 _MOST_SECTIONS = 5
@@ -26,7 +27,8 @@ def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[De
     ranking = Ranking(day, themes, candidates)
     words = day.plan.config.book_settings.target_word_count - _CHANGES_WORDS
     words -= sum(passage.words for passage in reserved)
-    choices = choose_quotes(day, ranking.chapters(), words)
+    room = max(day.plan.config.book_settings.min_chapters, words // _SHORTEST_CHAPTER_WORDS)
+    choices = choose_quotes(day, ranking.chapters()[:room], words)
     sizes = {post_id: len(post_ids) for post_ids in themes.values() for post_id in post_ids}
     leftovers = _untold(day, candidates, choices)
     homes = {debate.claim_id: _home_of(debate, choices) for debate in debates}
@@ -76,6 +78,10 @@ def _home_of(debate: Debate, choices: Sequence[Choice]) -> Choice | None:
     return max(filter(share, choices), key=share, default=None)
 
 
+def _leads(entry: Candidate, choice: Choice) -> bool:
+    return choice.lead is not None and choice.lead.post_id == entry.post_id
+
+
 class _Titles:
     """Gives no two chapters one title, and no section the words of the headings before it."""
 
@@ -88,11 +94,12 @@ class _Titles:
         slot = choice.slot
         used = self._used.setdefault(slot.theme_id, set())
         story = self._themes[slot.theme_id]
-        names = self._names(story, [] if is_part else choice.picks, set())
+        quoted = [entry for entry in slot.candidates if entry in choice.picks or _leads(entry, choice)]
+        names = self._names(story, [] if is_part else quoted, set())
         title = story_title(names, [self._day.posts[post_id] for post_id in story])
         if names and (is_part or title in self._titles):
             used |= names[0].stems
-            aspect = self.of_section(slot.theme_id, slot.post_ids, choice.picks, least_quotes=1)
+            aspect = self.of_section(slot.theme_id, slot.post_ids, quoted, least_quotes=1)
             title = capitalised(names[0].text) + (f": {aspect}" if aspect else "")
         else:
             used.update(*(name.stems for name in names if name.text.lower() in title.lower()))

@@ -15,6 +15,7 @@ from xbook.stages.synthesize.research import research
 from xbook.storage.store import Store
 
 _TITLE_WORDS = 14
+_OTHER_NOTES = 4
 _ANGLE_CHARACTERS = 500
 
 
@@ -64,7 +65,11 @@ def _request(day: Day, snapshot: Snapshot, plans: dict[str, ChapterPlan]) -> Req
         }
         facts = {key: value for key, value in facts.items() if value}
         insights = points_on(day, _evidence(plan), "insights")
-        material.append(Item(facts | {"insights": insights}, facts | {"insights": insights[:3]}))
+        notes = {
+            kind: points_on(day, _evidence(plan), kind)[:_OTHER_NOTES] for kind in ("controversies", "thread_arcs")
+        }
+        notes = {"insights": insights, **{kind: points for kind, points in notes.items() if points}}
+        material.append(Item(facts | notes, facts | {"insights": insights[:3]}))
     return Request(
         prompt="narrative",
         post_ids=[post_id for plan in plans.values() for post_id in _evidence(plan)],
@@ -78,11 +83,12 @@ def _faults(day: Day, plans: dict[str, ChapterPlan], reply: Narrative) -> list[s
         return [f"List each of {', '.join(plans)} exactly once."]
     if len({entry.title for entry in reply.chapters}) < len(plans):
         return ["Give each chapter a title of its own."]
-    return [
-        f"{entry.id}: the title {fault}."
-        for entry in reply.chapters
-        if (fault := label_fault(entry.title, (day.posts[post] for post in _evidence(plans[entry.id])), _TITLE_WORDS))
-    ]
+    faults = []
+    for entry in reply.chapters:
+        posts = (day.posts[post_id] for post_id in _evidence(plans[entry.id]))
+        if fault := label_fault(entry.title, posts, _TITLE_WORDS, day.plan.config.model.language):
+            faults.append(f"{entry.id}: the title {fault}.")
+    return faults
 
 
 def _planned(plan: ChapterPlan, entry: PlannedChapter, number: int) -> ChapterPlan:

@@ -32,7 +32,10 @@ def remember(day: Day) -> None:
 
 def derive_positions(day: Day) -> None:
     """Apart from the rest, so that a change of mind gets its second look before any query can see it."""
-    facts.derive_stances(day.db, facts.claims_observed_in(day.db, day.posts))
+    # By time, since a post that a corrected source dropped is no longer among the day's.
+    select = "SELECT post_id FROM posts WHERE posted_at >= %s AND posted_at < %s"
+    post_ids = day.db.column(select, [day.plan.window.start, day.plan.window.end])
+    facts.derive_stances(day.db, facts.claims_observed_in(day.db, post_ids))
 
 
 def _themes(day: Day) -> list[FoundTheme]:

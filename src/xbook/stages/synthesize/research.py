@@ -49,6 +49,7 @@ def research(store: Store, day: Day, snapshot: Snapshot, plan: ChapterPlan) -> B
     earlier |= _earlier_posts(store, day, plan)
     own = [day.posts[post_id] for post_id in evidence if day.posts[post_id].text]
     return Brief(
+        plain_title=plan.title,
         evidence=tuple(reversed(evidence)),
         earlier=tuple(earlier),
         earlier_titles=tuple(_earlier_titles(day, plan)),

@@ -1,6 +1,6 @@
 """Has one judge read both sides of a change of mind, so that a change of model cannot pass for one."""
 
-from xbook.agents.sorting import record_verdicts, sort_posts
+from xbook.agents.sorting import NO_POSITION, record_verdicts, sort_posts
 from xbook.book.snapshot import Fallback
 from xbook.llm.models import Models
 from xbook.memory.claims import SECOND_LOOK
@@ -8,6 +8,8 @@ from xbook.memory.facts import claims_observed_in, observations
 from xbook.memory.posts import load_posts
 from xbook.memory.stance.intervals import Observation, derive_intervals
 from xbook.stages.synthesize.day import Day
+
+_WITHHELD = "withheld for want of a second look"
 
 
 def look_again(day: Day, models: Models) -> list[Fallback]:
@@ -22,12 +24,15 @@ def look_again(day: Day, models: Models) -> list[Fallback]:
     fallbacks = []
     for account_id, claim_id in sorted(turned, key=lambda pair: (day.present.handles[pair[0]], pair[1])):
         own = [row for row in rows if (row.account_id, row.claim_id) == (account_id, claim_id)]
-        posts = load_posts(db, [row.post_id for row in own if row.source != "reviewer" and row.judged_by != judge])
+        posts = load_posts(db, [row.post_id for row in own if row.source != "reviewer"])
         claims = {claim_id: own[0].claim}
         found = sort_posts(models, "judge", list(posts.values()), claims, dict.fromkeys(posts, claims))
-        record_verdicts(db, found.verdicts, posts, {post.handle: account_id for post in posts.values()}, judge)
+        authors = {post.handle: account_id for post in posts.values()}
+        record_verdicts(db, found.verdicts, posts, authors, judge)
         if found.unanswered:
-            piece = f"the second look at @{day.present.handles[account_id]}"
+            withheld = {post_id: NO_POSITION for post_id in posts if post_id in day.posts}
+            record_verdicts(db, {claim_id: withheld}, posts, authors, _WITHHELD)
+            piece = f"the second look at @{day.present.handles[account_id]}, whose new stance is withheld"
             reason = next(iter(found.unanswered.values()))
             fallbacks.append(Fallback(piece=piece, reason=reason, may_pass=models.was_interrupted))
     return fallbacks
@@ -35,4 +40,5 @@ def look_again(day: Day, models: Models) -> list[Fallback]:
 
 def _turns_today(day: Day, evidence: list[Observation]) -> bool:
     without_today = derive_intervals(observed for observed in evidence if observed.post_id not in day.posts)
-    return len(derive_intervals(evidence)) > max(1, len(without_today))
+    now = derive_intervals(evidence)
+    return len(now) > 1 and (len(now) > len(without_today) or now[-1].stance != without_today[-1].stance)

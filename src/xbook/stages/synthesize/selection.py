@@ -9,6 +9,7 @@ import numpy as np
 
 from xbook.book.text import ATTRIBUTION_WORDS
 from xbook.embedding.text import plain_text
+from xbook.language.naming import Relevance, roots_in
 from xbook.language.passages import INLINE_WORDS, QUOTABLE, SHORT_WORDS, Passage, best_passage
 from xbook.stages.synthesize.candidates import Candidate
 from xbook.stages.synthesize.day import Day
@@ -24,6 +25,7 @@ _NEVER_CUT_BELOW = 5
 _SHORT_ITEMS_SHARE = 0.1
 _MOST_SHORT_ITEMS = 14
 _SHORT_ITEM_QUALITY = 0.66
+_FEW_LEFT = 5
 _SHORT_ITEMS_AN_ACCOUNT = 3
 _OFF_SUBJECT_COSINE = 0.45
 _LEADS_WEIGHED = 8
@@ -78,8 +80,14 @@ class _Shortlist:
         ][:_LEADS_WEIGHED]
         relevance = self._day.relevance_to(self.choice.slot.post_ids)
         fits = relevance([plain_text(passage.of(entry.post)) for entry, passage in options])
+        subject = self._subject(relevance)
+
+        def worth(entry: Candidate, passage: Passage, fit: float) -> float:
+            is_on_the_title = subject and subject <= roots_in(passage.of(entry.post))
+            return passage.quality * fit**3 * 0.7 ** leads[entry.post.handle] * (3 if is_on_the_title else 1)
+
         ranked = [
-            (passage.quality * fit**3 * 0.7 ** leads[entry.post.handle], entry, passage)
+            (worth(entry, passage, fit), entry, passage)
             for (entry, passage), fit in zip(options, fits, strict=True)
             if fit >= _OFF_SUBJECT_COSINE
         ]
@@ -111,6 +119,13 @@ class _Shortlist:
             self._voices[handle] += 1
             in_book[handle] += 1
         return True
+
+    def _subject(self, relevance: Relevance) -> frozenset[str]:
+        """The words that the chapter's title is likely to begin with."""
+        posts = [self._day.posts[post_id] for post_id in self.choice.slot.post_ids]
+        quotes = [entry.opening.passage.of(entry.post) for entry in self._waiting[: 4 * _LEADS_WEIGHED]]
+        names = self._day.namer.phrases(posts, relevance, quotes)
+        return names[0].stems if names else frozenset()
 
     def _merit(self, entry: Candidate) -> float:
         return entry.appeal * self._centrality[entry.post_id]
@@ -145,7 +160,7 @@ def choose_quotes(day: Day, slots: Sequence[Slot], words: int) -> list[Choice]:
 
 
 def _substantial(day: Day, choices: list[Choice]) -> list[Choice]:
-    """One voice, or a pair of quotes on a small story, makes a chapter only where the book would have too few without it."""
+    """One voice, or a pair of quotes on a small story, makes a chapter only in a book with too few."""
     kept = [choice for choice in choices if choice.picks]
     for choice in kept[::-1]:
         voices = {day.posts[excerpt.passage.post_id].handle for pick in choice.picks for excerpt in pick.excerpts}
@@ -172,10 +187,12 @@ def choose_short_items(
     def merit(entry: Candidate) -> float:
         return float(entry.appeal * theme_sizes.get(entry.post_id, 1) ** 0.2)
 
+    # With little else to read, whatever stands alone is worth its place.
+    least = _SHORT_ITEM_QUALITY if len(leftovers) > _FEW_LEFT else QUOTABLE
     waiting = [
         (entry, passage)
         for entry in sorted(leftovers, key=merit, reverse=True)[:_MOST_WEIGHED]
-        if (passage := _shortened(entry, INLINE_WORDS)) and passage.quality >= _SHORT_ITEM_QUALITY
+        if (passage := _shortened(entry, INLINE_WORDS)) and passage.quality >= least
     ]
     picks: list[Passage] = []
     voices: Counter[str] = Counter()

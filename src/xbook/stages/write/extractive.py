@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import timedelta
 
 from xbook.book.edition import Chapter
 from xbook.book.figures import figure
@@ -22,6 +23,8 @@ from xbook.book.text import (
 from xbook.posts import Post, handle_key
 from xbook.stages.write.openings import brief_line, opening
 
+# A narrative marks the start of a section, and each return from a lull.
+_LULL = timedelta(minutes=90)
 _LEAD_INS = {
     "answers": ("{who} answered that post:", "{who} responded {gap} later:", "From {who}, in answer:"),
     "answers again": ("{who} answered {first} too:", "{who} also responded to {first}:"),
@@ -30,8 +33,7 @@ _LEAD_INS = {
     "next": (
         "{who} wrote {gap} later:",
         "Then, at {time}, came {who}:",
-        "After {gap}, {who}:",
-        "Next was {who}:",
+        "After {gap}, {who} added:",
     ),
     "again": ("{who} was back at {time}:", "{who} returned to it {gap} later:", "{who} again, at {time}:"),
 }
@@ -48,7 +50,7 @@ def draft_chapter(plan: ChapterPlan, material: Material) -> Chapter:
         blocks += writer.section(section)
     return Chapter(
         number=plan.number,
-        title=plan.title,
+        title=plan.brief.plain_title if plan.brief else plan.title,
         theme_id=plan.theme_id,
         summary=brief_line(plan, material),
         blocks=tuple(blocks),
@@ -77,7 +79,7 @@ class _Writer:
         earlier: list[Post] = []
         for exchange in section.exchanges:
             post = self._post(exchange[0])
-            if self._style == "narrative":
+            if self._style == "narrative" and (not earlier or post.posted_at - earlier[-1].posted_at >= _LULL):
                 blocks.append(self._bridge(post, earlier))
             blocks += self._exchange(exchange)
             earlier += map(self._post, exchange)
@@ -97,7 +99,7 @@ class _Writer:
             yield BlockQuote(quote=quote_of(excerpt.passage, post), note=self._note(excerpt, post))
 
     def _bridge(self, post: Post, earlier: list[Post]) -> Paragraph:
-        if not earlier or post.order < earlier[-1].order:
+        if not earlier:
             return self._lead_in(self._frame("scene"), post, post)
         is_back = any(before.handle == post.handle for before in earlier)
         return self._lead_in(self._frame("again" if is_back else "next"), post, earlier[-1])

@@ -44,11 +44,11 @@ _OPENINGS = {
         "The story picked up on its {running} day running, to {posts} from {accounts}, against {usual}.",
         "On the {running} day running, {accounts} gave this {posts}, up from {usual}.",
     ),
-    "steady": (
-        "{running} day running, at much the same pace: {posts} from {accounts}.",
-        "The story holds steady on its {running} day running, with {posts} from {accounts}.",
+    "running": (
+        "{running} day running: {posts} from {accounts}, against {usual}.",
+        "The story is in its {running} day running, with {posts} from {accounts}.",
         "On its {running} day running, {accounts} kept this going with {posts}.",
-        "Little change in volume on the {running} day running: {posts}, {accounts}.",
+        "This is its {running} day running, in {posts} from {accounts}.",
     ),
     "fading": (
         "{running} day running, and quieter: {posts} from {accounts}, against {usual}.",
@@ -67,7 +67,7 @@ _BRIEF = {
     "returning": "Back after {away}, with {posts} from {accounts}.",
     "busiest": "Its busiest day yet: {posts} from {accounts}.",
     "growing": "Growing, to {posts} from {accounts}.",
-    "steady": "{running} day running: {posts} from {accounts}.",
+    "running": "{running} day running: {posts} from {accounts}.",
     "fading": "Quieter, at {posts} from {accounts}.",
     "later part": "{part_posts} of that story.",
 }
