@@ -29,6 +29,7 @@ _COMMANDS = {
     "doctor": "doctor",
     "check": "check",
     "review": "review",
+    "feedback": "feedback",
 }
 
 
