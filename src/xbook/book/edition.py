@@ -35,6 +35,13 @@ class Source(Record):
     url: str | None
 
 
+class Suggestion(Record):
+    """A scout's case for a chapter. Code wrote it, from counts."""
+
+    scout: str
+    reasoning: str
+
+
 class Chapter(Record):
     number: int
     title: str
@@ -49,6 +56,8 @@ class Chapter(Record):
     """Why the extractive engine wrote it, where a model should have."""
     doubt: str | None = None
     """Why the editor wants a person to read it."""
+    proposals: tuple[Suggestion, ...] = ()
+    """The weightiest first."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -1,0 +1,72 @@
+"""xbook feedback."""
+
+import click
+
+from xbook.cli.output import result, say
+from xbook.cli.review import caller
+from xbook.cli.services import edition_argument, opened_store
+from xbook.review.feedback import Feedback, Kind, give_feedback, list_feedback, undo_feedback
+
+_chapter_argument = click.argument("chapter", type=click.IntRange(min=1))
+_note_option = click.option("--note", help="Stored with the feedback.")
+_published_option = click.option(
+    "--published", is_flag=True, help="CHAPTER is of the published book, though a newer draft waits."
+)
+
+
+@click.group()
+def feedback() -> None:
+    """Keep a chapter's story out of the book, for one edition or for good."""
+
+
+@feedback.command()
+@edition_argument
+@_chapter_argument
+@_note_option
+@_published_option
+def never(edition: str, chapter: int, note: str | None, published: bool) -> None:
+    """Don't show this chapter's story again, from this edition on."""
+    _give(edition, chapter, "never", note, published=published)
+
+
+@feedback.command("not-today")
+@edition_argument
+@_chapter_argument
+@_note_option
+@_published_option
+def not_today(edition: str, chapter: int, note: str | None, published: bool) -> None:
+    """Leave this chapter's story out of this edition only."""
+    _give(edition, chapter, "not_today", note, published=published)
+
+
+@feedback.command("list")
+def list_standing() -> None:
+    """Show the feedback that stands."""
+    with opened_store() as store:
+        entries = list_feedback(store)
+    for entry in entries:
+        result(_described(entry))
+    if not entries:
+        say("No feedback stands.")
+
+
+@feedback.command()
+@click.argument("feedback_id", metavar="ID", type=click.IntRange(min=1))
+def undo(feedback_id: int) -> None:
+    """Withdraw feedback, by the id that `feedback list` shows."""
+    with opened_store() as store:
+        undo_feedback(store, feedback_id)
+    result(f"{feedback_id}: undone.")
+
+
+def _give(edition: str, chapter: int, kind: Kind, note: str | None, *, published: bool) -> None:
+    with opened_store() as store:
+        given = give_feedback(store, edition, chapter, kind, caller(), note, published=published)
+        result(next(_described(entry) for entry in list_feedback(store) if entry.feedback_id == given))
+    say(f"Edition {edition} loses the story when it is run again. To undo: xbook feedback undo {given}")
+
+
+def _described(entry: Feedback) -> str:
+    scope = f"never, from {entry.edition}" if entry.kind == "never" else f"not on {entry.edition}"
+    note = f": {entry.note}" if entry.note else ""
+    return f"{entry.feedback_id}: {entry.title} ({scope}), by {entry.reviewer}{note}"
