@@ -1,7 +1,35 @@
-"""The entry point through which Airflow knows that xbook is installed."""
+"""The entry point through which Airflow finds xbook's review page."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from airflow.plugins_manager import AirflowPlugin
+
+from xbook_operators.links import PREFIX, review_path
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+
+class LazyReviewApp:
+    """Every task process loads the plugin, and only the API server gets a request."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)
+
+    @cached_property
+    def _app(self) -> ASGIApp:
+        from xbook.review.web.app import review_app
+        from xbook_operators.review_host import AirflowHost
+
+        return review_app(AirflowHost())
 
 
 class XbookPlugin(AirflowPlugin):
     name = "xbook"
+    fastapi_apps = [{"name": "xbook review", "app": LazyReviewApp(), "url_prefix": PREFIX}]  # noqa: RUF012
+    external_views = [  # noqa: RUF012
+        {"name": "Review", "href": review_path(), "url_route": "xbook-review", "destination": "nav"}
+    ]

@@ -6,9 +6,11 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseBranchOperator, BaseSensorOperator
-from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowSkipException
 
 from xbook.config.calendar import parse_edition, publish_moment
+from xbook.errors import XbookError
+from xbook_operators.links import ReviewLink
 from xbook_operators.schedule import is_scheduled
 from xbook_operators.task import edition_of, task_store
 
@@ -51,8 +53,17 @@ class DraftSensor(BaseSensorOperator):
 class ReviewSensor(DraftSensor):
     """Waits for a verdict on the draft. A rejection skips it, and a timeout fails it."""
 
+    operator_extra_links = (ReviewLink(),)
+
     def poke(self, context: Context) -> bool:
-        draft = self.standing_or_skip(context)
+        try:
+            draft = self.standing_or_skip(context)
+        except AirflowFailException as failure:
+            # An edition has no draft while it is made again, as after a corrected stance.
+            if not (self.waits and type(failure.__cause__) is XbookError):
+                raise
+            self.log.info("%s", failure)
+            return False
         self.log.info("The draft is %s. %s", draft.state, " ".join(draft.reasons))
         return draft.may_publish
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ def task_store(context: Context) -> Iterator[Store]:
     from xbook.storage.store import open_store
 
     try:
-        with open_store(_database(), service_connection) as store:
+        with open_store(database_arguments(), service_connection) as store:
             yield store
     except TransientError:
         raise
@@ -48,12 +48,12 @@ def edition_of(context: Context) -> str:
     return str(edition)
 
 
-def service_connection(connection_id: str) -> Endpoint:
+def service_connection(connection_id: str, find: Callable[[str], Any] | None = None) -> Endpoint:
     """Its host is the service's address, and its password the key."""
     from xbook.storage.endpoints import Endpoint
 
     try:
-        connection = Connection.get(connection_id)
+        connection = (find or Connection.get)(connection_id)
     except AirflowNotFoundException:
         return Endpoint()
     address = connection.host or None
@@ -65,11 +65,12 @@ def service_connection(connection_id: str) -> Endpoint:
     return Endpoint(address, connection.password or None)
 
 
-def _database() -> dict[str, Any]:
+def database_arguments(find: Callable[[str], Any] | None = None) -> dict[str, Any]:
+    """`find` looks a connection up outside a task."""
     if url := os.environ.get("XBOOK_DATABASE_URL"):
         return {"dsn": url}
     try:
-        connection = Connection.get(CONNECTION_ID)
+        connection = (find or Connection.get)(CONNECTION_ID)
     except AirflowNotFoundException:
         raise InputError(
             f"xbook has no database. Add the Airflow connection {CONNECTION_ID}, or set XBOOK_DATABASE_URL."

@@ -6,6 +6,7 @@ from tests.pipeline import draft_edition
 
 from xbook.errors import XbookError
 from xbook.memory.drafts import standing
+from xbook.review.verdicts import record_verdict
 from xbook.stages.publish import publish_edition
 
 FIRST = "2019-03-04"
@@ -69,3 +70,33 @@ def test_an_unknown_edition_is_bad_input(store, xbook, edition):
     outcome = xbook(store, "review", "approve", edition)
     assert outcome.exit_code == 2
     assert edition in outcome.stderr
+
+
+def test_the_commands_show_and_change_a_draft(held, xbook):
+    read = standing(held, FIRST).book.content_hash[:12]
+    assert "A reviewer dropped chapter 3." in xbook(held, "review", "drop", FIRST, 3, "--content", read).stdout
+    assert xbook(held, "review", "drop", FIRST, 4, "--content", read).exit_code == 2
+    assert xbook(held, "review", "restore", FIRST, 3).exit_code == 0
+    assert xbook(held, "review", "correct", FIRST, "1025", "bridge", "none").exit_code == 0
+    refused = xbook(held, "review", "edit", FIRST, "1.title", "All 8675309 bridges")
+    assert (refused.exit_code, "8675309, a number that is not in the posts" in refused.stderr) == (2, True)
+    assert "No model writes" in xbook(held, "review", "send-back", FIRST, 2, "--note", "Too long").stderr
+    assert xbook(held, "review", "edit", FIRST, "1.title", "A plan to argue over").exit_code == 0
+    shown = xbook(held, "review", "show", FIRST).stdout
+    for line in ("1.title  A plan to argue over", "+ Chapter: A plan to argue over", "sent chapter 2 back: Too long"):
+        assert line in shown
+
+
+def test_another_reviewers_verdict_must_be_named_to_be_replaced(held, xbook):
+    held.db.execute("UPDATE editions SET embargo_until = now() + interval '1 hour'")
+    record_verdict(held, FIRST, "rejected", "someone else")
+    refused = xbook(held, "review", "approve", FIRST)
+    assert (refused.exit_code, "--replaces 1" in refused.stderr) == (2, True)
+    assert xbook(held, "review", "approve", FIRST, "--replaces", 1).exit_code == 0
+    assert standing(held, FIRST).state == "published"
+
+
+def test_a_reviewer_may_change_their_own_verdict(held, xbook):
+    xbook(held, "review", "reject", FIRST)
+    assert xbook(held, "review", "approve", FIRST).exit_code == 0
+    assert standing(held, FIRST).state == "published"

@@ -56,8 +56,7 @@ def serve(env: Mapping[str, str], port: int, on_ready: Callable[[str, str, str],
             database_folder = home / "postgres"
         environment = _bypass_proxies(airflow_environment({**env, "XBOOK_POOL": _POOL}, folder, **settings))
         _migrate(environment, database_folder / f"airflow-{airflow_version()}.migrated", logs)
-        password = _secret(folder / "passwords.json", lambda: json.dumps({USER: secrets.token_urlsafe(12)}))
-        password = json.loads(password)[USER]
+        password = _passwords(folder)[USER]
         log.info("Starting Airflow; its logs are in %s", logs)
         supervisor = stack.enter_context(_supervised(environment, logs))
         if _becomes_ready(supervisor, url, password, logs):
@@ -95,13 +94,21 @@ def _settings(folder: Path, port: int) -> dict[str, str]:
         "api__secret_key": _secret(folder / "api.key", key),
         "api_auth__jwt_secret": _secret(folder / "jwt.key", lambda: secrets.token_urlsafe(64)),
         "core__fernet_key": _secret(folder / "fernet.key", key),
-        "core__simple_auth_manager_users": f"{USER}:admin",
+        "core__simple_auth_manager_users": ",".join(
+            f"{user}:{'admin' if user == USER else 'viewer'}" for user in _passwords(folder)
+        ),
         "core__simple_auth_manager_passwords_file": str(folder / "passwords.json"),
         "core__executor": "LocalExecutor",
         "core__parallelism": str(min(max(os.cpu_count() or 2, 2), 8)),
         "core__dags_are_paused_at_creation": "false",
         "dag_processor__parsing_processes": "1",
     }
+
+
+def _passwords(folder: Path) -> dict[str, str]:
+    """By user. Anyone whom the owner adds to the file is a viewer."""
+    stored = _secret(folder / "passwords.json", lambda: json.dumps({USER: secrets.token_urlsafe(12)}))
+    return dict(json.loads(stored))
 
 
 def _secret(path: Path, generate: Callable[[], str]) -> str:

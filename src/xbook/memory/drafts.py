@@ -6,12 +6,18 @@ from datetime import datetime
 from typing import Literal
 
 from xbook.book.edition import Book
-from xbook.errors import XbookError
+from xbook.errors import InputError, XbookError
 from xbook.storage.database import Database
 from xbook.storage.store import Store
 from xbook.storage.writes import upsert
 
 State = Literal["passed", "published", "approved", "held", "rejected"]
+
+_SHORTEST_HASH = 8
+
+
+class StaleDraft(InputError):
+    """The draft, or the verdict on it, is no longer what the reviewer saw."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,34 @@ def save_draft(db: Database, book: Book, snapshot_id: str, subjects: Collection[
         "known_at": known_at,
     }
     upsert(db, "drafts", ["edition"], [row])
+    latest = "FROM draft_history WHERE edition = %(edition)s ORDER BY draft_id DESC"
+    if db.value(f"SELECT content_hash {latest}", row) != book.content_hash:
+        db.execute(
+            "INSERT INTO draft_history (edition, content_hash, book, post_ids) "
+            "VALUES (%(edition)s, %(content_hash)s, %(book)s, %(post_ids)s);"
+            f"DELETE FROM draft_history WHERE draft_id IN (SELECT draft_id {latest} OFFSET 2)",
+            row,
+        )
+
+
+def previous_draft(db: Database, book: Book) -> Book | None:
+    select = "SELECT book FROM draft_history WHERE edition = %s AND content_hash <> %s ORDER BY draft_id DESC"
+    stored = db.value(select, [book.edition, book.content_hash])
+    return Book.model_validate_json(stored) if stored else None
+
+
+def has_draft(db: Database, edition: str) -> bool:
+    return bool(db.value("SELECT 1 FROM drafts WHERE edition = %s", [edition]))
+
+
+def draft_as_seen(store: Store, edition: str, content: str | None) -> Standing:
+    """`content` is the start of the hash of the draft that the reviewer read."""
+    if not has_draft(store.db, edition):
+        raise InputError(f"Edition {edition} has no draft. `xbook review list` shows those that wait.")
+    draft = standing(store, edition)
+    if content is not None and not (len(content) >= _SHORTEST_HASH and draft.book.content_hash.startswith(content)):
+        raise StaleDraft(f"Edition {edition} is no longer the draft {content[:12]}. Read the new draft first.")
+    return draft
 
 
 def standing(store: Store, edition: str) -> Standing:

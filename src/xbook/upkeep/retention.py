@@ -18,7 +18,15 @@ from xbook.upkeep.newest import newest_edition
 
 log = logging.getLogger(__name__)
 
-_WORKING_TABLES = ("file_scans", "chapter_rounds", "chapter_drafts", "drafts", "snapshots")
+_WORKING_TABLES = (
+    "file_scans",
+    "chapter_rounds",
+    "chapter_drafts",
+    "review_edits",
+    "draft_history",
+    "drafts",
+    "snapshots",
+)
 
 
 def apply_retention(store: Store, config: Config) -> None:

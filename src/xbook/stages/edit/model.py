@@ -58,14 +58,27 @@ class Editor:
         read = self._writer.read(
             Draft.model_validate(first_draft(self._db, self._material.snapshot, self._plan.number))
         )
+        return self._settled(read, max_revisions, extractive)
+
+    def send_back(self, draft: Draft, note: str, max_revisions: int, extractive: Chapter) -> Chapter:
+        """Has the writer revise `draft` as a reviewer asks, and edits the result. Raises Unanswered."""
+        read = self._writer.write({"draft": draft.model_dump(), "mend": [], "critique": {"reviewer": note}})
+        return self._settled(read, max_revisions, extractive, note)
+
+    def _settled(self, read: ReadDraft, max_revisions: int, extractive: Chapter, note: str | None = None) -> Chapter:
+        def save(turn: int, draft: Draft, review: Review | None) -> None:
+            # The stored rounds are what a rerun starts from, so those of a reviewer's request stay out.
+            if note is None:
+                save_round(self._db, self._material, self._plan.number, turn, draft, review)
+
         rounds: list[tuple[ReadDraft, Review]] = []
         try:
             for turn in range(max_revisions + 1):
                 if turn:
-                    read = self._writer.write(_notes(*rounds[-1]))
-                    save_round(self._db, self._material, self._plan.number, turn, read.draft, None)
+                    read = self._writer.write(_notes(*rounds[-1], note))
+                    save(turn, read.draft, None)
                 review = self._review(read)
-                save_round(self._db, self._material, self._plan.number, turn, read.draft, review)
+                save(turn, read.draft, review)
                 rounds.append((read, review))
                 if not review.cut and review.editor.verdict == "accept":
                     break
@@ -143,7 +156,7 @@ def _merged(first: Critique, second: Critique) -> Critique:
     return (first if first.verdict == "revise" else second).model_copy(update=both)
 
 
-def _notes(read: ReadDraft, review: Review) -> dict[str, object]:
+def _notes(read: ReadDraft, review: Review, note: str | None) -> dict[str, object]:
     texts = {sentence.number: sentence.text for sentence in read.sentences}
     objections = [*review.code, *review.editor.unsupported]
     return {
@@ -151,5 +164,6 @@ def _notes(read: ReadDraft, review: Review) -> dict[str, object]:
         "mend": [{"sentence": texts[entry.sentence], "problem": entry.problem} for entry in objections],
         "critique": review.editor.model_dump(
             include={"accuracy", "coherence", "tone", "length", "format"}, exclude_none=True
-        ),
+        )
+        | ({"reviewer": note} if note else {}),
     }

@@ -9,12 +9,14 @@ from xbook.embedding.text import subject_text
 from xbook.llm.ledger import usage_of
 from xbook.llm.models import Models
 from xbook.llm.request import Unanswered
-from xbook.memory.drafts import published_book, save_draft, standing
+from xbook.memory.drafts import draft_as_seen, published_book, save_draft, standing
+from xbook.memory.edits import Edit, as_edited, edits_of, save_edit
 from xbook.memory.plans import load_plan
 from xbook.memory.snapshots import current_snapshot, edition_lock, load_chapter, material_for, require_current
 from xbook.memory.vectors import vectors_for
 from xbook.render.files import write_book
 from xbook.stages.evaluate.assembly import assemble
+from xbook.stages.evaluate.edited import edit_reasons
 from xbook.stages.evaluate.model import judged
 from xbook.stages.evaluate.revising import as_revision
 from xbook.stages.evaluate.rubric import WEIGHTS, Score, score_book
@@ -24,12 +26,22 @@ from xbook.storage.database import Database
 from xbook.storage.store import Store
 
 
-def evaluate_edition(store: Store, edition: str) -> None:
+def evaluate_edition(store: Store, edition: str, edit: Edit | None = None) -> None:
+    """A reviewer's new `edit` is stored with the draft that it makes, or not at all."""
+    while not _evaluate(store, edition, edit):
+        pass
+
+
+def _evaluate(store: Store, edition: str, edit: Edit | None) -> bool:
+    """False if a reviewer made an edit meanwhile, which this draft would undo."""
     db = store.db
     config = load_plan(db, edition).config
     snapshot, snapshot_id, known_at = current_snapshot(db, edition)
     material = material_for(db, snapshot)
-    book = assemble(material, [load_chapter(db, edition, plan.number, "edited") for plan in snapshot.outline.chapters])
+    stored = edits_of(db, edition)
+    edits = [*stored, edit] if edit else stored
+    chapters = [load_chapter(db, edition, plan.number, "edited") for plan in snapshot.outline.chapters]
+    book = assemble(material, as_edited(chapters, edits, snapshot_id))
     measured = score_book(book, material, cited_vectors(db, book, material))
     if snapshot.models:
         book, measured = _with_judge(Models(store, config, edition, draft=snapshot.draft), book, material, measured)
@@ -38,14 +50,23 @@ def evaluate_edition(store: Store, edition: str) -> None:
         book = book.model_copy(update={"cost": cost})
     subjects = subjects_of(book, material, config)
     evaluation = _evaluation(book, material, measured, config, subjects)
+    reasons = (*edit_reasons(edits, snapshot_id), *evaluation.review_reasons)
+    evaluation = evaluation.model_copy(update={"review_reasons": reasons})
     with db.transaction(lock=edition_lock(edition)):
         require_current(db, edition, snapshot_id)
+        if edits_of(db, edition) != stored:
+            return False
+        if edit:
+            draft_as_seen(store, edition, edit.seen)
+            require_current(db, edition, edit.snapshot_id)
+            save_edit(db, edition, edit)
         book = as_revision(book, published_book(db, edition)).model_copy(update={"evaluation": evaluation})
         save_draft(db, book, snapshot_id, [subject.key for subject in subjects], known_at)
         if standing(store, edition).state in ("passed", "published"):
             store.artifacts.delete(draft_folder(edition))
         else:
             write_book(store.artifacts, draft_folder(edition), book)
+    return True
 
 
 def _with_judge(

@@ -43,7 +43,7 @@ def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
         min_chapters=settings.min_chapters,
         coverage=snapshot.coverage,
         chapters=tuple(chapters),
-        changes=tuple(_changes(material)),
+        changes=tuple(_changes(material, chapters)),
         short_items=tuple(_short_items(material)),
     )
     cited = (material.posts[post_id] for post_id in cited_in(book.blocks) if post_id in material.posts)
@@ -54,12 +54,12 @@ def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
     return book.model_copy(update={"sources": sources})
 
 
-def _changes(material: Material) -> Iterator[Block]:
+def _changes(material: Material, chapters: Sequence[Chapter]) -> Iterator[Block]:
     snapshot = material.snapshot
     for debate in snapshot.debates:
         for reversal in debate.reversals:
             yield from _reversal(debate, reversal, material)
-    told = {chapter.theme_id for chapter in snapshot.outline.chapters}
+    told = {chapter.theme_id for chapter in chapters}
     stories = [story for story in snapshot.stories if story.theme_id in told]
     quiet = [
         compose("{name}, after {posts} the day before", name=Label(text=story.name), posts=posts)

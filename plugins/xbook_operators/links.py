@@ -1,0 +1,26 @@
+"""Where the review page is. Every task process imports this, so it loads nothing of the page itself."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode, urlsplit
+
+from airflow.sdk import BaseOperatorLink, conf
+
+if TYPE_CHECKING:
+    from airflow.sdk import BaseOperator
+    from airflow.sdk.types import TaskInstanceKey
+
+PREFIX = "/xbook"
+
+
+def review_path() -> str:
+    """With no host, so that it holds at whichever address the reviewer reaches Airflow."""
+    return f"{urlsplit(conf.get('api', 'base_url', fallback='') or '').path.rstrip('/')}{PREFIX}/"
+
+
+class ReviewLink(BaseOperatorLink):
+    name = "Review"
+
+    def get_link(self, operator: BaseOperator, *, ti_key: TaskInstanceKey) -> str:
+        return f"{review_path()}?{urlencode({'run': ti_key.run_id})}"

@@ -1,0 +1,1 @@
+"""The review page. Whatever hosts it supplies the users, the database and the runs."""

@@ -1,0 +1,171 @@
+import pytest
+from tests import scripted_model as fair
+from tests.feeds import changed
+from tests.model_server import REFUSAL, model_server
+from tests.pipeline import draft_edition, make_edition
+from tests.review.conftest import FIRST
+
+from xbook.book.text import lines_in, plain
+from xbook.errors import InputError, XbookError
+from xbook.memory.drafts import StaleDraft, standing
+from xbook.review.correcting import correct_and_redraft
+from xbook.review.editing import OpenDraft
+from xbook.review.pieces import pieces_of, with_piece
+from xbook.review.sheet import Sheet
+from xbook.review.verdicts import record_verdict, release
+
+
+def opened(store, reviewer="ann"):
+    return OpenDraft(store, FIRST, reviewer, None)
+
+
+def book_of(store):
+    return standing(store, FIRST).book
+
+
+def files(store):
+    return {key: store.artifacts.read(key) for key in store.artifacts.keys("drafts")}
+
+
+def a_quote(store):
+    """A piece that quotes several sentences, its quote, and its source's number."""
+    sheet = Sheet(store, FIRST)
+    pieces = pieces_of(sheet.book.chapters[0])
+    piece = next(piece for piece in pieces if piece.kind == "quote" and ". " in piece.spans[0].text)
+    return piece, piece.spans[0], sheet.numbers[piece.post_ids[0]]
+
+
+def test_a_dropped_chapter_leaves_a_sound_book_that_a_rerun_repeats(held, sample_config, xbook):
+    before = book_of(held)
+    opened(held).drop(1)
+    after, written = book_of(held), files(held)
+    assert after.chapters == before.chapters[1:]
+    assert [source.number for source in after.sources] == list(range(1, len(after.sources) + 1))
+    assert after.sources[0].post_id != before.sources[0].post_id
+    assert before.chapters[0].quotes[0].text not in written[f"drafts/{FIRST}/book.md"].decode()
+    assert xbook(held, "check", held.artifacts.location(f"drafts/{FIRST}/book.md")).exit_code == 0
+    draft_edition(held, sample_config, FIRST)
+    assert files(held) == written
+    opened(held).restore(1)
+    assert book_of(held).content_hash == before.content_hash
+
+
+def test_an_edit_of_a_published_book_is_a_held_revision(held, sample_config):
+    chapters = len(make_edition(held, sample_config, FIRST).chapters)
+    opened(held).drop(2)
+    sheet = Sheet(held, FIRST)
+    assert (sheet.state, sheet.reasons[0], sheet.book.revision.number) == ("held", "A reviewer dropped chapter 2.", 2)
+    assert f"It has {chapters - 1} chapters, where it had {chapters}." in sheet.book.revision.changes
+    assert {change.is_added for change in sheet.changes["the published revision"]} == {False}
+
+
+def test_a_new_outline_is_held_for_the_edits_that_it_lost(held, sample_config):
+    opened(held).drop(1)
+    draft = draft_edition(held, changed(sample_config, book_settings={"style": "summary"}), FIRST)
+    assert "this draft lacks those changes" in draft.reasons[0]
+    assert Sheet(held, FIRST).changes["the previous draft"]
+
+
+def test_edited_text_is_published_and_passes_the_check(held, xbook):
+    piece, quote, number = a_quote(held)
+    sentence = quote.text.split(". ")[0]
+    opened(held).edit(piece.key, f"{sentence}.")
+    opened(held).edit("1.title", "A plan to argue over")
+    opened(held).edit("1.brief", f"@{quote.speaker} wrote “{sentence.upper()}”.[{number}]")
+    record_verdict(held, FIRST, "approved", "ann")
+    release(held, FIRST)
+    markdown = held.artifacts.read(f"books/{FIRST}/book.md").decode()
+    assert f"**A plan to argue over.** @{quote.speaker} wrote “{sentence}”.[[1]]" in markdown
+    assert f"> {sentence}.\n" in markdown
+    assert xbook(held, "check", held.artifacts.location(f"books/{FIRST}/book.md")).exit_code == 0
+
+
+def test_a_failed_check_refuses_the_edit_and_says_why(held):
+    piece, quote, number = a_quote(held)
+    other = next(source.handle for source in book_of(held).sources if source.handle != quote.speaker)
+    introduction = f"1.{int(piece.key[2:]) - 1}"
+    written = files(held)
+    for key, text, why in [
+        ("1.brief", f"@{quote.speaker} wrote “purple elephants”.[{number}]", "word for word"),
+        ("1.brief", f"@{quote.speaker} counted 8675309.[{number}]", "8675309"),
+        ("1.brief", f"@{other} agreed.[{number}]", "neither wrote nor appears"),
+        ("1.brief", f"@{quote.speaker} agreed.[999]", "999"),
+        ("1.brief", "", "needs its brief"),
+        ("1.title", "<b>Bold</b>", "brackets"),
+        (piece.key, " ".join(quote.text.split()[1:4]), "whole sentences"),
+        (piece.key, quote.text, "already says"),
+        ("9.1", "Anything.", "No chapter has"),
+    ]:
+        with pytest.raises(InputError, match=why):
+            opened(held).edit(key, text)
+    voice = next(q.speaker for q in book_of(held).chapters[0].quotes if q.speaker != quote.speaker)
+    with pytest.raises(InputError, match="is introduced as"):
+        opened(held).edit(introduction, f"Then came @{voice}:")
+    assert files(held) == written
+    assert Sheet(held, FIRST).history == []
+
+
+def test_a_cut_quote_takes_its_introduction_and_nothing_else(held):
+    for chapter in book_of(held).chapters:
+        assert with_piece(chapter, (piece := pieces_of(chapter)[-1]), piece.spans) == chapter
+    chapter = next(c for c in book_of(held).chapters if any(plain(s).endswith(":") for s in lines_in(c.blocks)))
+    pieces = pieces_of(chapter)
+    index = next(i for i, piece in enumerate(pieces) if piece.kind == "sentence" and plain(piece.spans).endswith(":"))
+    opened(held).edit(pieces[index + 1].key, "")
+    left = pieces_of(book_of(held).chapters[chapter.number - 1])
+    assert [piece.spans for piece in left] == [piece.spans for piece in pieces[:index] + pieces[index + 2 :]]
+
+
+def test_of_two_edits_to_one_draft_the_second_is_refused(held):
+    ann, bob = opened(held), opened(held, "bob")
+    ann.drop(1)
+    with pytest.raises(StaleDraft):
+        bob.edit("1.title", "A plan to argue over")
+    assert [who for _, who, _ in Sheet(held, FIRST).history] == ["ann"]
+
+
+def test_with_no_model_a_chapter_sent_back_holds_even_an_approved_edition(held):
+    record_verdict(held, FIRST, "approved", "bob")
+    blocks = book_of(held).chapters[0].blocks
+    assert not opened(held).send_back(1, "Less of the engineer")
+    sheet = Sheet(held, FIRST)
+    assert (sheet.state, sheet.book.chapters[0].blocks) == ("held", blocks)
+    assert [edit.note for edit in sheet.notes_on(1)] == ["Less of the engineer"]
+    assert "Less of the engineer" not in sheet.book.to_json()
+
+
+def test_a_model_revises_with_the_note_and_a_rerun_asks_nothing(store, sample_config, monkeypatch):
+    def write(asked):
+        draft, revise = fair.draft(asked), asked.data["task"].get("revise")
+        if revise and revise["critique"]["reviewer"] == "Shorter":
+            return revise["draft"] | {"paragraphs": [{"heading": None, "sentences": first(revise["draft"])}]}
+        return REFUSAL if revise else draft
+
+    def first(draft):
+        return draft["paragraphs"][0]["sentences"][:2]
+
+    config = changed(sample_config, model={"name": "scripted"}, claims=[])
+    with model_server(monkeypatch, fair.model_with(Draft=write)) as server:
+        before = pieces_of(draft_edition(store, config, FIRST).book.chapters[0])
+        assert opened(store).send_back(1, "Shorter")
+        assert pieces_of(book_of(store).chapters[0]) == before[:4] != before
+        written, calls = files(store), len(server.requests)
+        draft_edition(store, config, FIRST)
+        assert (files(store), len(server.requests)) == (written, calls)
+        with pytest.raises(XbookError, match="stays as it was"):
+            opened(store).send_back(1, "Ruder")
+        assert files(store) == written
+
+
+def test_a_corrected_stance_redrafts_and_keeps_a_dropped_chapter_out(held, sample_config):
+    dropped = book_of(held).chapters[-1]
+    opened(held).drop(dropped.number)
+    ((debate, read),) = Sheet(held, FIRST).stances
+    post_id = next(post_id for post_id, stance in read.items() if stance == "against")
+    correct_and_redraft(opened(held), post_id, debate.claim_id, "none")
+    sheet = Sheet(held, FIRST)
+    assert post_id not in sheet.stances[0][1]
+    assert list(sheet.dropped.values()) == [dropped.title]
+    assert (sheet.state, len(sheet.history)) == ("held", 2)
+    assert not any("lacks those changes" in reason for reason in sheet.reasons)
+    assert draft_edition(held, sample_config, FIRST).book.content_hash == sheet.book.content_hash
