@@ -107,7 +107,8 @@ def test_a_failed_check_refuses_the_edit_and_says_why(held):
 
 def test_a_cut_quote_takes_its_introduction_and_nothing_else(held):
     for chapter in book_of(held).chapters:
-        assert with_piece(chapter, (piece := pieces_of(chapter)[-1]), piece.spans) == chapter
+        last = pieces_of(chapter)[-1]
+        assert with_piece(chapter, last, last.spans) == chapter
     chapter = next(c for c in book_of(held).chapters if any(plain(s).endswith(":") for s in lines_in(c.blocks)))
     pieces = pieces_of(chapter)
     index = next(i for i, piece in enumerate(pieces) if piece.kind == "sentence" and plain(piece.spans).endswith(":"))

@@ -14,6 +14,9 @@ from xbook.posts import Record, Status, UtcTime
 
 Engine = Literal["extractive", "model"]
 
+THEME_RANK = "theme rank"
+"""Stands as the scout of a chapter that no scout proposed."""
+
 _WORDS_A_MINUTE = 230
 _SHORT_BELOW = 0.8
 

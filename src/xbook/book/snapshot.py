@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from xbook.book.edition import Coverage
+from xbook.book.edition import Coverage, Suggestion
 from xbook.config.calendar import Window
 from xbook.config.settings import BookSettings
 from xbook.language.passages import Passage
@@ -138,6 +138,7 @@ class ChapterPlan(Record):
     sections: tuple[Section, ...]
     claim_ids: tuple[str, ...] = ()
     brief: Brief | None = None
+    proposals: tuple[Suggestion, ...] = ()
 
     @property
     def excerpts(self) -> Iterator[Excerpt]:

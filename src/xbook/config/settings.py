@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from xbook.config.accounts import Account
+from xbook.config.committee import Committee
 from xbook.config.files import FileSource
 from xbook.config.model import ModelSettings
 from xbook.config.networks import NetworkSource
@@ -104,6 +105,8 @@ class SensitiveTopic(Entry):
 
 class Review(Section):
     sensitive_topics: Annotated[tuple[SensitiveTopic, ...], Listed] = ()
+    remember_passed: bool = True
+    every_edition: bool = False
 
 
 class Source(FileSource, NetworkSource):
@@ -131,6 +134,7 @@ class Config(Identity, Section):
     memory: Memory = Memory()
     context_limits: ContextLimits = ContextLimits()
     claims: Annotated[tuple[Claim, ...], Listed] = ()
+    committee: Committee = Committee()
     review: Review = Review()
     source: Source = Source()
     model: ModelSettings = ModelSettings()

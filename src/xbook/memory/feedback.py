@@ -93,7 +93,8 @@ def settle_feedback(db: Database, edition: str, *, refresh: bool) -> list[int]:
     db.execute(
         "UPDATE editions SET inherited_feedback = ARRAY("
         "SELECT feedback_id FROM feedback WHERE kind = 'never' AND edition < %(edition)s AND undone_at IS NULL) "
-        "WHERE edition = %(edition)s AND (%(refresh)s OR NOT EXISTS (SELECT FROM revisions WHERE edition = %(edition)s))",
+        "WHERE edition = %(edition)s "
+        "AND (%(refresh)s OR NOT EXISTS (SELECT FROM revisions WHERE edition = %(edition)s))",
         named,
     )
     return db.column(

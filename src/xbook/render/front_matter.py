@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from xbook.book import wording
-from xbook.book.edition import Book, Coverage, Source
+from xbook.book.edition import THEME_RANK, Book, Chapter, Coverage, Source
 from xbook.book.wording import counted, series
 
 _STATUS_WORDS = {
@@ -117,6 +117,13 @@ class FrontMatter:
             f"That took {counted(cost.model_calls, 'call')}, {cost.input_tokens:,} tokens in and "
             f"{cost.output_tokens:,} out{price}."
         )
+
+    def suggested(self, chapter: Chapter) -> str:
+        cases = [
+            f"{case.scout if case.scout == THEME_RANK else f'the {case.scout} scout'} ({case.reasoning})"
+            for case in chapter.proposals
+        ]
+        return f"Suggested by {series(cases)}." if cases else ""
 
     def status(self, entry: Coverage) -> str:
         return _STATUS_WORDS[entry.status]

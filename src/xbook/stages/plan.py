@@ -10,10 +10,13 @@ from xbook.config.accounts import Account
 from xbook.config.calendar import DAY, Window, publish_moment, window_of
 from xbook.config.settings import Claim, Config
 from xbook.embedding.embedder import embedder_for
+from xbook.embedding.text import plain_text
 from xbook.errors import InputError, XbookError
 from xbook.memory.claims import claim_id_of, save_configured_claims
+from xbook.memory.feedback import corrected_examples, corrections_before, keep_corrections, kept_corrections
 from xbook.memory.plans import Plan, Run, first_window, refuse_expired, save_plan
 from xbook.memory.stance.classifier import METHOD_VERSION, shortfall, teach
+from xbook.memory.stance.examples import Example
 from xbook.memory.vectors import stored_model, vectors_for
 from xbook.posts import MAX_ACCOUNTS
 from xbook.sources.examples import read_examples
@@ -44,12 +47,18 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
         lift_stops(db)
         accounts = _accounts_on_networks(store, name, window, config, run)
     _prepare_embedding(db, config.embedding.model)
-    taught = {claim_id_of(claim): classifier_for(db, claim, config.embedding.model) for claim in config.claims}
+    # A rerun is taught by the same corrections as the first run, or later ones would change its facts.
+    kept = None if run.refresh else kept_corrections(db, name)
+    corrections = corrections_before(db, window.end) if kept is None else kept
+    taught = {
+        claim_id_of(claim): classifier_for(db, claim, config.embedding.model, corrections) for claim in config.claims
+    }
     classifiers = {claim_id: classifier_id for claim_id, classifier_id in taught.items() if classifier_id}
     plan = Plan(edition=name, window=window, config=config, accounts=accounts, classifiers=classifiers)
     with db.transaction():
         save_configured_claims(db, config.claims)
         save_plan(db, plan, run, publish_moment(edition, config.schedule))
+        keep_corrections(db, name, corrections)
     return plan
 
 
@@ -121,17 +130,32 @@ def _prepare_embedding(db: Database, model: str) -> None:
     db.execute("INSERT INTO settings (name, value) VALUES ('embedding_model', %s) ON CONFLICT DO NOTHING", [model])
 
 
-def classifier_for(db: Database, claim: Claim, model: str) -> str | None:
-    """Teaches the claim once for each set of examples. Workers share no disk, so the result is stored."""
+def classifier_for(db: Database, claim: Claim, model: str, corrections: list[int] | None = None) -> str | None:
+    """Teaches the claim once for each set of examples. Workers share no disk, so the result is stored.
+
+    Reviewers' corrections are examples too: those given, or else all that stand.
+    """
     if claim.examples and not Path(claim.examples).exists():
         log.warning("No stances on %r: its examples, %s, do not exist.", claim.text, claim.examples)
         return None
     examples = read_examples(Path(claim.examples)) if claim.examples else []
-    if missing := shortfall(examples):
-        log.warning("No stances on %r: it %s", claim.text, missing)
-        return None
-    classifier_id = hashlib.sha256(repr((METHOD_VERSION, model, claim.text, examples)).encode()).hexdigest()
+    corrected = corrected_examples(
+        db, claim_id_of(claim), corrections_before(db) if corrections is None else corrections
+    )
+    # By the corrections' rows, so that the stored result still serves once their posts' text has expired.
+    taught_by = (METHOD_VERSION, model, claim.text, examples, *corrected)
+    classifier_id = hashlib.sha256(repr(taught_by).encode()).hexdigest()
     if not db.value("SELECT 1 FROM classifiers WHERE classifier_id = %s", [classifier_id]):
+        examples = _overruled(examples, list(filter(None, corrected.values())))
+        if missing := shortfall(examples):
+            log.warning("No stances on %r: it %s", claim.text, missing)
+            return None
         weights = teach(claim.text, examples, partial(vectors_for, db, model)).to_bytes()
         db.execute("INSERT INTO classifiers VALUES (%s, %s) ON CONFLICT DO NOTHING", [classifier_id, weights])
     return classifier_id
+
+
+def _overruled(examples: list[Example], corrections: list[Example]) -> list[Example]:
+    """A correction replaces an example with the same words."""
+    corrected = {plain_text(example.text) for example in corrections}
+    return [*(example for example in examples if plain_text(example.text) not in corrected), *corrections]

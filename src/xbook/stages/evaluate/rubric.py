@@ -1,4 +1,4 @@
-"""Five scores from 0 to 1, each with its reason. docs/book.md gives the method."""
+"""Five scores from 0 to 1, each with its reason. docs/scores.md gives the method."""
 
 import re
 from collections import Counter
@@ -8,12 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xbook.book.checks import Findings, check_blocks
+from xbook.book.checks import check_blocks
 from xbook.book.edition import Book, Chapter
 from xbook.book.snapshot import Material
 from xbook.book.text import Figure, Paragraph, Words, lines_in, plain, quotes_in
 from xbook.embedding.embedder import Vectors
 from xbook.language.sentences import is_finished, sentences, word_count
+from xbook.stages.evaluate.attribution import attribution_faults
+from xbook.stages.evaluate.coherence import coherence_of
+from xbook.stages.evaluate.padding import padded_share
+from xbook.stages.evaluate.polarity import paraphrases_in, reverses
 
 WEIGHTS = {
     "source_accuracy": 0.30,
@@ -23,8 +27,10 @@ WEIGHTS = {
     "readability": 0.10,
 }
 
-# The cosine of a post to the rest of a chapter: about the first for a stranger, the second on one story.
-_UNRELATED, _RELATED = 0.2, 0.55
+# One false quote spoils a book however many are true, so it leaves the score under the default threshold.
+_AFTER_A_FAULT = 0.75
+_WITHOUT_THE_LEAD = 0.5
+_ALL_PADDING = 0.5
 _SAME_POINT = 0.85
 _LONG_SENTENCE = 45
 _MEMORY_FIGURES = {"days_running", "days_away", "usual_posts"}
@@ -36,36 +42,53 @@ class Score(NamedTuple):
 
 
 def score_book(book: Book, material: Material, vectors: Mapping[str, Vectors]) -> dict[str, Score]:
+    padding = padded_share(book, material)
     return {
-        "source_accuracy": _source_accuracy(check_blocks(book.blocks, material)),
-        "thematic_coherence": _coherence(book, vectors),
+        "source_accuracy": _source_accuracy(book, material),
+        "thematic_coherence": _coherence(book, material, vectors),
         "completeness": _completeness(book, material),
-        "insight": _insight(book, material, vectors),
-        "readability": _readability(book),
+        "insight": _diluted(_insight(book, material, vectors), padding),
+        "readability": _diluted(_readability(book), padding),
     }
 
 
-def _source_accuracy(findings: Findings) -> Score:
+def _source_accuracy(book: Book, material: Material) -> Score:
+    findings = check_blocks(book.blocks, material)
     if not findings.checked:
         return Score(0, "The book cites no post.")
-    right = max(0, findings.checked - len(findings.faults))
+    misnamed = attribution_faults(book.blocks, material)
+    right = max(0, findings.checked - len(findings.faults) - len(misnamed))
+    value = 1 if right == findings.checked else _AFTER_A_FAULT * right / findings.checked
+    reason = f"{right} of {findings.checked} quotes, citations and figures match the store."
+    if misnamed:
+        reason += f" A speaker is wrong: {misnamed[0]}."
+    written = [block for chapter in book.chapters if chapter.engine == "model" for block in chapter.content]
+    if paraphrases := paraphrases_in(written, material):
+        doubted = [statement.posts[0].post_id for statement in paraphrases if reverses(statement)]
+        value *= 1 - len(doubted) / len(paraphrases)
+        reason += f" Apart from that, {len(doubted)} of {len(paraphrases)} paraphrases seem to add or drop a negation"
+        reason += f" (posts {', '.join(dict.fromkeys(doubted))})." if doubted else "."
+    return Score(value, reason)
+
+
+def _coherence(book: Book, material: Material, vectors: Mapping[str, Vectors]) -> Score:
+    parts = {chapter.number: part for chapter in book.chapters if (part := coherence_of(chapter, material, vectors))}
+    if not parts:
+        return Score(0, "No chapter holds two posts on one story.")
+    weakest = min(parts, key=lambda number: parts[number].value)
+    unity, title, theme, faults = zip(*parts.values(), strict=True)
     return Score(
-        right / findings.checked,
-        f"{right} of {findings.checked} quotes, citations and figures match the store.",
+        # A mean alone would hide one bad chapter among six good ones.
+        (2 * fmean(part.value for part in parts.values()) + parts[weakest].value) / 3,
+        f"Chapters hold together at {fmean(unity):.2f}, and fit their titles at {fmean(title):.2f} and their themes at "
+        f"{fmean(theme):.2f}. {sum(map(bool, faults))} of {len(parts)} show signs of being out of order. "
+        f"The weakest is chapter {weakest}.",
     )
 
 
-def _coherence(book: Book, vectors: Mapping[str, Vectors]) -> Score:
-    fits: list[float] = []
-    for chapter in book.chapters:
-        quoted = [vectors[post_id] for post_id in chapter.sources if post_id in vectors]
-        for vector in quoted if len(quoted) > 1 else []:
-            rest = np.sum(quoted, axis=0) - vector
-            fits.append(float(vector @ rest / np.linalg.norm(rest)))
-    if not fits:
-        return Score(0, "No chapter holds two posts on one story.")
-    value = fmean(min(1, max(0, (fit - _UNRELATED) / (_RELATED - _UNRELATED))) for fit in fits)
-    return Score(value, f"A cited post's mean similarity to the rest of its chapter is {fmean(fits):.2f}.")
+def _diluted(score: Score, padding: float) -> Score:
+    value = score.value * max(0, 1 - padding / _ALL_PADDING)
+    return Score(value, f"{score.reason} Padding is {padding:.0%} of the chapters' words.")
 
 
 def _completeness(book: Book, material: Material) -> Score:
@@ -80,11 +103,12 @@ def _completeness(book: Book, material: Material) -> Score:
     heard = len({source.handle for source in book.sources})
     voices = _share(heard, min(outline.quotable_accounts, len(book.sources))) if heard else 0
     read = sum(entry.status in ("ok", "quiet") for entry in book.coverage)
+    lacks_lead = bool(leading) and leading[0][0] not in told
     return Score(
-        (0.65 * stories + 0.35 * voices) * read / len(book.coverage),
+        (0.65 * stories + 0.35 * voices) * read / len(book.coverage) * (_WITHOUT_THE_LEAD if lacks_lead else 1),
         f"It tells {sum(theme_id in told for theme_id, _ in leading)} of the {len(leading)} leading stories, cites "
         f"{heard} accounts where {outline.quotable_accounts} had something to quote, and read {read} of "
-        f"{len(book.coverage)} accounts in full.",
+        f"{len(book.coverage)} accounts in full.{' The biggest story is missing.' if lacks_lead else ''}",
     )
 
 

@@ -8,6 +8,7 @@ from xbook.llm.models import Models
 from xbook.llm.request import Role
 from xbook.memory.claims import configured_claims
 from xbook.memory.facts import MEMORY_LOCK
+from xbook.memory.feedback import settle_feedback
 from xbook.memory.plans import draft_of, load_plan
 from xbook.memory.search import catch_up
 from xbook.memory.snapshots import make_current, save_snapshot, snapshot_under
@@ -36,15 +37,17 @@ def synthesize_edition(store: Store, edition: str, *, refresh: bool = False) -> 
             derive_positions(day)
         make_current(store, edition, None)
         raise no_posts(day)
-    key = _fingerprint(day)
+    feedback_ids = settle_feedback(db, edition, refresh=refresh)
+    key = _fingerprint(day, feedback_ids)
     stored = None if refresh else snapshot_under(db, edition, key)
     if stored and any(piece.may_pass for piece in stored.fallbacks):
         stored, refresh = None, True
-    snapshot = stored or (_with_model(store, day) if day.plan.config.model.name else None)
+    snapshot = stored or (_with_model(store, day, feedback_ids) if day.plan.config.model.name else None)
     with db.transaction(lock=MEMORY_LOCK):
         derive_positions(day)
         # Of two runs at once, the second takes the snapshot of the first.
-        snapshot = (None if refresh else snapshot_under(db, edition, key)) or snapshot or take_snapshot(day)
+        taken = None if refresh else snapshot_under(db, edition, key)
+        snapshot = taken or snapshot or take_snapshot(day, feedback_ids)
         save_snapshot(db, snapshot, key)
         make_current(store, edition, key)
     return [chapter.number for chapter in snapshot.outline.chapters]
@@ -56,14 +59,14 @@ def _observe(day: Day, models: Models) -> list[Fallback]:
     return [*analyses, *find_claims(day, models, posts_by_theme(day)), *look_again(day, models)]
 
 
-def _with_model(store: Store, day: Day) -> Snapshot:
+def _with_model(store: Store, day: Day, feedback_ids: list[int]) -> Snapshot:
     """No lock is held while a model is asked."""
     config, edition = day.plan.config, day.plan.edition
     draft = draft_of(day.db, edition)
     models, voice = Models(store, config, edition, draft=draft), voice_of(config.model)
     fallbacks = _observe(day, models)
     with day.db.transaction(lock=MEMORY_LOCK):
-        snapshot = take_snapshot(day)
+        snapshot = take_snapshot(day, feedback_ids)
     names = {role: models.name_for(role) for role in _ROLES}
     update = {"models": names, "voice": voice, "draft": draft, "fallbacks": tuple(fallbacks)}
     return plan_narrative(store, day, models, snapshot.model_copy(update=update))
@@ -76,15 +79,21 @@ def _index(store: Store, day: Day) -> None:
         log.warning("The search index is behind, and will catch up later. %s", error)
 
 
-def _fingerprint(day: Day) -> str:
-    """Of the window's posts, their corrections and taught stances, and the settings that shape the content."""
+def _fingerprint(day: Day, feedback_ids: list[int]) -> str:
+    """Of the window's posts, their corrections and taught stances, the feedback, and the settings that shape the content."""
     config = day.plan.config
     stances = day.db.rows(
         "SELECT post_id, claim_id, source, stance, confidence FROM post_stances "
         "WHERE post_id = ANY(%s) AND recorded_to IS NULL AND source <> 'model' ORDER BY 1, 2, 3",
         [list(day.posts)],
     )
-    records = [*day.posts.values(), *day.plan.accounts, config.book_settings, *day.coverage({})]
+    records = [
+        *day.posts.values(),
+        *day.plan.accounts,
+        config.book_settings,
+        config.committee.weights,
+        *day.coverage({}),
+    ]
     if config.model.name:
         records += [config.model.roles, voice_of(config.model)]
         records += [account.analysis.reading for account in day.accounts.values() if account.analysis.reading]
@@ -94,4 +103,5 @@ def _fingerprint(day: Day) -> str:
         config.schedule.timezone,
         config.model.name,
         stances,
+        feedback_ids,
     )

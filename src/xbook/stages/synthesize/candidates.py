@@ -44,10 +44,10 @@ def priorities(day: Day) -> dict[str, float]:
     return {account.handle: PRIORITY_WEIGHTS[account.priority] for account in day.plan.accounts}
 
 
-def find_candidates(day: Day, reserved: Collection[Passage]) -> dict[str, Candidate]:
-    """By post id, best first. No sentence is offered twice, nor one of the `reserved` passages."""
+def find_candidates(day: Day, reserved: Collection[Passage], muted: Collection[str]) -> dict[str, Candidate]:
+    """By post id, best first. No sentence is offered twice, nor a `reserved` passage or a `muted` post."""
     max_words = SHORT_WORDS if day.plan.config.book_settings.style == "summary" else LONG_WORDS
-    taken = {passage.post_id for passage in reserved}
+    taken = {*muted, *(passage.post_id for passage in reserved)}
     said = _Said([passage.of(day.posts[passage.post_id]) for passage in reserved if passage.post_id in day.posts])
     echoes = _echoes(day)
     ranked = sorted(_standing_alone(day, max_words, echoes), key=lambda candidate: -candidate.appeal)

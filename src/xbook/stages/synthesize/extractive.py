@@ -7,8 +7,10 @@ from itertools import dropwhile
 from xbook.book.snapshot import ChapterPlan, Debate, Outline, Section
 from xbook.book.wording import capitalised
 from xbook.language.naming import Name
+from xbook.language.passages import Passage
 from xbook.memory.linking import find_strands
-from xbook.stages.synthesize.candidates import Candidate, find_candidates
+from xbook.stages.synthesize.candidates import Candidate
+from xbook.stages.synthesize.committee import Decision
 from xbook.stages.synthesize.day import Day
 from xbook.stages.synthesize.ranking import Ranking
 from xbook.stages.synthesize.selection import Choice, choose_quotes, choose_short_items
@@ -21,12 +23,22 @@ _SECTION_QUOTES = 2
 _MOST_SECTIONS = 5
 
 
-def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[Debate]) -> Outline:
-    reserved = [side for debate in debates for turn in debate.reversals for side in (turn.before, turn.after)]
-    candidates = find_candidates(day, reserved)
-    ranking = Ranking(day, themes, candidates)
+def reserved_passages(debates: Sequence[Debate]) -> list[Passage]:
+    """Those that the changes of mind will quote."""
+    return [side for debate in debates for turn in debate.reversals for side in (turn.before, turn.after)]
+
+
+def make_outline(
+    day: Day,
+    themes: Mapping[int, list[str]],
+    debates: Sequence[Debate],
+    ranking: Ranking,
+    decisions: Mapping[int, Decision],
+) -> Outline:
+    candidates = ranking.candidates
+    ranking.reweigh({theme_id: decision.factor for theme_id, decision in decisions.items()})
     words = day.plan.config.book_settings.target_word_count - _CHANGES_WORDS
-    words -= sum(passage.words for passage in reserved)
+    words -= sum(passage.words for passage in reserved_passages(debates))
     room = max(day.plan.config.book_settings.min_chapters, words // _SHORTEST_CHAPTER_WORDS)
     choices = choose_quotes(day, ranking.chapters()[:room], words)
     sizes = {post_id: len(post_ids) for post_ids in themes.values() for post_id in post_ids}
@@ -43,6 +55,7 @@ def make_outline(day: Day, themes: Mapping[int, list[str]], debates: Sequence[De
             lead=choice.lead,
             sections=tuple(_sections(day, choice, titles)),
             claim_ids=tuple(claim_id for claim_id, home in homes.items() if home is choice),
+            proposals=decisions[choice.slot.theme_id].suggestions,
         )
         for number, choice in enumerate(choices, start=1)
     ]

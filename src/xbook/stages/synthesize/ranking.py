@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,10 +39,11 @@ class Slot:
 
 class Ranking:
     def __init__(self, day: Day, themes: Mapping[int, list[str]], candidates: Mapping[str, Candidate]) -> None:
-        self._day, self._candidates, self._priorities = day, candidates, priorities(day)
+        self._day, self.candidates, self._priorities = day, candidates, priorities(day)
         self._interests = {account.handle: account.themes_of_interest for account in day.plan.accounts}
         interests = sorted({interest for listed in self._interests.values() for interest in listed})
         self._interest_vectors = dict(zip(interests, embedder_for(day.model).embed(interests), strict=True))
+        self._factors: Mapping[int, float] = {}
         stories = [self._slot(theme_id, post_ids) for theme_id, post_ids in themes.items()]
         stories.sort(key=lambda story: -story.weight)
         self.stories: list[Slot] = []
@@ -57,6 +58,19 @@ class Ranking:
             for story in stories
             if _words(story) >= _SOLO_WORDS and self._voices(story) == 1 and story.post_ids[0] not in self._offshoots
         ]
+
+    @property
+    def eligible(self) -> list[Slot]:
+        """The stories that could get a chapter."""
+        return [*self.stories, *self._solos]
+
+    def reweigh(self, factors: Mapping[int, float]) -> None:
+        """Multiplies each story's weight, and that of its parts to come, by its theme's factor."""
+        self._factors = factors
+        for stories in (self.stories, self._solos):
+            for story in stories:
+                story.weight *= factors[story.theme_id]
+            stories.sort(key=lambda story: -story.weight)
 
     def chapters(self) -> list[Slot]:
         """Most important first, with a story's parts together."""
@@ -90,33 +104,34 @@ class Ranking:
             return
         placed = {post_id for slot in slots for post_id in slot.post_ids}
         directions = np.stack([self._day.direction(slot.post_ids) for slot in slots])
-        for post_id, candidate in self._candidates.items():
+        for post_id, candidate in self.candidates.items():
             cosines = directions @ self._day.vectors[post_id]
             if post_id not in placed and (cosines.max() >= _RELATED_POST or post_id in self._offshoots):
                 slots[int(cosines.argmax())].candidates.append(candidate)
 
     def _slot(self, theme_id: int, post_ids: list[str]) -> Slot:
-        candidates = [self._candidates[post_id] for post_id in post_ids if post_id in self._candidates]
-        return Slot(theme_id, post_ids, candidates, self._weight(post_ids))
+        candidates = [self.candidates[post_id] for post_id in post_ids if post_id in self.candidates]
+        return Slot(theme_id, post_ids, candidates, self._weight(post_ids) * self._factors.get(theme_id, 1))
 
     def _weight(self, post_ids: list[str]) -> float:
         """Voices count for more than volume, and an account's own arguments for more than its reposts."""
         volume: dict[str, float] = dict.fromkeys((self._day.posts[post_id].handle for post_id in post_ids), 0)
         for post_id in post_ids:
-            candidate = self._candidates.get(post_id)
+            candidate = self.candidates.get(post_id)
             said = sum(excerpt.passage.quality for excerpt in candidate.excerpts) if candidate else 0
             volume[self._day.posts[post_id].handle] += _REPOST_WEIGHT + said
-        interesting = self._interests_met(post_ids, volume)
+        interesting = self.interests_met(post_ids)
         return sum(
             math.sqrt(amount) * self._priorities[handle] * (_INTEREST_BOOST if handle in interesting else 1)
             for handle, amount in volume.items()
         )
 
-    def _interests_met(self, post_ids: list[str], handles: Iterable[str]) -> set[str]:
-        """The accounts whose themes_of_interest these posts meet, in meaning or in words."""
+    def interests_met(self, post_ids: list[str]) -> dict[str, list[str]]:
+        """By author, the themes_of_interest that these posts meet, in meaning or in words."""
+        handles = dict.fromkeys(self._day.posts[post_id].handle for post_id in post_ids)
         wanted = {interest for handle in handles for interest in self._interests[handle]}
         if not wanted:
-            return set()
+            return {}
         direction = self._day.direction(post_ids)
         words = [_stems(self._day.posts[post_id].text) for post_id in post_ids]
         met = {
@@ -125,7 +140,7 @@ class Ranking:
             if self._interest_vectors[interest] @ direction >= _INTEREST_COSINE
             or sum(_stems(interest) <= stems for stems in words) >= len(words) / 3
         }
-        return {handle for handle in handles if met.intersection(self._interests[handle])}
+        return {handle: sorted(own) for handle in handles if (own := met.intersection(self._interests[handle]))}
 
     def _voices(self, slot: Slot) -> int:
         excerpts = (excerpt for candidate in slot.candidates for excerpt in candidate.excerpts)
@@ -155,7 +170,7 @@ class Ranking:
 
     def _cut(self, post_ids: list[str], parts: int) -> list[list[str]]:
         """Takes one part off the far end of the axis along which the quotable posts differ most."""
-        quotable = [post_id for post_id in post_ids if post_id in self._candidates]
+        quotable = [post_id for post_id in post_ids if post_id in self.candidates]
         if parts == 1 or len(quotable) < parts:
             return [post_ids]
         vectors = self._day.matrix(quotable)

@@ -54,6 +54,7 @@ def draft_chapter(plan: ChapterPlan, material: Material) -> Chapter:
         theme_id=plan.theme_id,
         summary=brief_line(plan, material),
         blocks=tuple(blocks),
+        proposals=plan.proposals,
     )
 
 
