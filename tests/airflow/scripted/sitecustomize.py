@@ -54,7 +54,7 @@ def standing(_store, _edition):
 
 
 for module_name, members in {
-    "storage.store": {"open_store": nullcontext},
+    "storage.store": {"open_store": lambda *_: nullcontext()},
     "memory.plans": {"Run": SimpleNamespace},
     "memory.drafts": {"standing": standing},
     "stages.plan": {"plan_edition": plan_edition},
