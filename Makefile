@@ -23,7 +23,7 @@ demo: install ## Make the sample's editions
 	$(BIN)/xbook demo
 
 test: install ## Run the tests
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: install ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

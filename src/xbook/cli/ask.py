@@ -7,9 +7,9 @@ import click
 from xbook.book.wording import counted, date_and_clock
 from xbook.cli.output import result, say
 from xbook.cli.services import config_option, opened_store
+from xbook.config.calendar import parse_moment
 from xbook.config.loading import load_config
 from xbook.errors import InputError, XbookError
-from xbook.tools.desk import parse_moment
 from xbook.upkeep.side_work import describe_usage, with_model
 
 _LONGEST_QUESTION = 4000

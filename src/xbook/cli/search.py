@@ -2,7 +2,6 @@
 
 import json
 import textwrap
-from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -10,6 +9,7 @@ import click
 
 from xbook.cli.output import result, say
 from xbook.cli.services import config_option, opened_store
+from xbook.config.calendar import parse_moment
 from xbook.config.loading import load_config
 from xbook.errors import InputError
 from xbook.memory import search as index
@@ -48,7 +48,9 @@ def search(
         raise InputError("There is nothing to search for. Give some words, a @handle or a #hashtag.")
     config = load_config(config_file)
     zone = ZoneInfo(config.schedule.timezone)
-    filters = index.Filters(handles, theme_id, _moment("--since", since, zone), _moment("--until", until, zone))
+    filters = index.Filters(
+        handles, theme_id, parse_moment("--since", since, zone.key), parse_moment("--until", until, zone.key)
+    )
     if filters.since and filters.until and filters.since >= filters.until:
         raise InputError("--until is excluded, so it must be later than --since. For one day, give the day after.")
     with opened_store() as store:
@@ -60,18 +62,6 @@ def search(
             result(_json_line(post, hit.score) if as_json else _readable(post, zone))
     if not hits:
         say("No stored post matches.")
-
-
-def _moment(option: str, text: str | None, zone: ZoneInfo) -> datetime | None:
-    if text is None:
-        return None
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        moment = None
-    if moment is None or not date.min.year < moment.year < date.max.year:
-        raise InputError(f"{option}: {text!r} is not a date. Write YYYY-MM-DD, or a time as in 2020-10-14T06:00.")
-    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
 def _warn_of_unknown(db: Database, filters: index.Filters) -> None:

@@ -30,6 +30,18 @@ def parse_edition(text: str) -> date:
     return day
 
 
+def parse_moment(name: str, text: str | None, timezone: str) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        moment = None
+    if moment is None or not 1900 <= moment.year < date.max.year:
+        raise InputError(f"{name}: {text[:40]!r} is not a date. Write YYYY-MM-DD, or a time as in 2020-10-14T06:00.")
+    return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
+
+
 def window_of(edition: date, schedule: Schedule) -> Window:
     """The day up to the scrape time: 23 or 25 hours when the clocks change."""
     return Window(

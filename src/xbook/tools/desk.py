@@ -1,13 +1,13 @@
 """What the tools of one conversation share."""
 
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import datetime
 from functools import cached_property
 from threading import Lock
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from xbook.agents.showing import Shown
+from xbook.config.calendar import parse_moment
 from xbook.config.settings import Config
 from xbook.errors import InputError
 from xbook.memory.posts import load_posts
@@ -72,15 +72,3 @@ class Desk:
             return int(account_id)
         known = db.column("SELECT '@' || handle FROM accounts ORDER BY lower(handle) LIMIT 30")
         raise InputError(f"@{handle} is not a stored account. Use one such as: {', '.join(known) or '(none is)'}.")
-
-
-def parse_moment(name: str, text: str | None, timezone: str) -> datetime | None:
-    if text is None:
-        return None
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        moment = None
-    if moment is None or not 1900 <= moment.year < date.max.year:
-        raise InputError(f"{name}: {text[:40]!r} is not a date. Write YYYY-MM-DD, or a time as in 2020-10-14T06:00.")
-    return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
