@@ -44,3 +44,7 @@ def test_a_publish_time_before_the_scrape_time_is_on_the_next_day():
 def test_an_edition_is_a_date_and_nothing_else(text):
     with pytest.raises(InputError, match="is not an edition"):
         parse_edition(text)
+
+
+def test_a_time_zone_may_be_typed_in_any_case():
+    assert Schedule(timezone="europe/berlin").timezone == "Europe/Berlin"

@@ -2,7 +2,7 @@
 
 import re
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -19,6 +19,8 @@ def _known_zone(name: str) -> str:
     try:
         return ZoneInfo("UTC" if name.upper() == "UTC" else name).key
     except (KeyError, ValueError, OSError):
+        if known := next((zone for zone in available_timezones() if zone.lower() == name.lower()), None):
+            return known
         raise ValueError(f"{name!r} is not a time zone: use a name such as UTC or Europe/Berlin") from None
 
 

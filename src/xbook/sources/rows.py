@@ -17,7 +17,7 @@ Row = dict[str, Any]
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 _FLOAT = re.compile(r"\d\.\d+[eE]\+?\d+")
 _LEADING_MENTION = re.compile(r"@(\w{1,30})", re.ASCII)
-_REPOST = re.compile(r"RT @(\w{1,30})(?::\s*|\s+|$)", re.ASCII)
+_REPOST = re.compile(r"RT\s+@([A-Za-z0-9_]{1,30}|(?:[A-Za-z0-9][A-Za-z0-9-]{0,30}\.){1,4}[A-Za-z]{2,20})(?::\s*|\s+|$)")
 
 
 @dataclass(frozen=True)

@@ -55,13 +55,14 @@ def test_a_repost_brings_the_whole_original_and_the_post_that_it_quotes(x, desk,
     assert repost.embedded == Embedded(post_id=original.id, handle="bo", text=original.text, quoted=inner)
 
 
-def test_a_refusal_of_a_quoted_post_does_not_cost_the_account_its_own(x, desk):
+def test_a_refusal_of_a_quoted_post_does_not_cost_the_account_its_own(x, desk, caplog):
     x.post("ana", at(1), retweeted=x.post("bo", at(-5), "Look", quoted=x.post("cy", at(-9), "The figures")))
     gone = Answer(404, {"type": "https://api.x.com/2/problems/resource-not-found"})
     x.interfere = lambda request: request.path == "/2/tweets" and gone
     desk.plan("ana")
     raw = desk.scrape("ana")
-    assert (raw.status, raw.posts[0].embedded.text) == ("partial", "Look")
+    assert (raw.status, raw.posts[0].embedded.text) == ("ok", "Look")
+    assert "reposts quote are missing" in caplog.text
 
 
 @both_vocabularies
@@ -222,3 +223,43 @@ def test_a_list_that_cannot_be_followed_is_refused(x, desk, members, message):
         x.lists["77"] = [f"user{number}" for number in range(members)]
     with pytest.raises(InputError, match=message):
         desk.plan(x={"list": "77"})
+
+
+@pytest.mark.parametrize("always", ["", "created_at,author_id,referenced_tweets"])
+def test_a_server_that_ignores_the_new_names_is_asked_in_the_old_at_the_cost_of_one_page(x, desk, always):
+    def ignore(request):
+        if request.query.pop("post.fields", None):
+            request.query.update({"tweet.fields": always, "expansions": "author_id"})
+
+    x.vocabulary, x.interfere = "old", ignore
+    original = x.post("cy", at(-60), "Read all of this. " * 20 + "End")
+    for handle in ("ana", "bo"):
+        x.post(handle, at(1), retweeted=original)
+    desk.plan("ana", "bo")
+    for raw in map(desk.scrape, ("ana", "bo")):
+        assert (raw.status, raw.posts[0].embedded.text) == ("ok", original.text)
+    assert len(x.timeline_requests()) == 3
+
+
+def test_accounts_are_still_followed_by_id_where_only_handles_can_be_looked_up(x, desk):
+    [own], [wanted] = fill(x, "ana", 1), fill(x, "other", 1)
+    fill(x, "bo", 1)
+    x.interfere = lambda request: request.path == "/2/users" and Answer(404, {"title": "Not Found"})
+    desk.plan({"handle": "ana", "id": x.user("ana").id}, {"handle": "bo", "id": x.user("other").id})
+    ana, bo = desk.scrape("ana"), desk.scrape("bo")
+    assert (ids(ana), ana.profile.follower_count) == ([own.id], 12)
+    assert (ids(bo), bo.status) == ([wanted.id], "ok")
+
+
+def test_an_account_with_no_count_and_no_older_posts_is_not_partial(x, desk):
+    def without_counts(request):
+        answer = x.answer(request)
+        if request.path == "/2/users/by":
+            del answer.body["data"][0]["public_metrics"]
+        return answer
+
+    fill(x, "ana", 2)
+    x.interfere = without_counts
+    desk.plan("ana")
+    desk.clock.moment = at(0) + timedelta(days=30)
+    assert desk.scrape("ana", clearing=1).status == "ok"

@@ -41,10 +41,13 @@ class Includes:
         return post_id is not None and post_id in self._unavailable
 
     def user_of(self, post: Row) -> Row | None:
-        user = object_in(post, "author") or self.users.get(str(post.get("author_id")))
+        user = object_in(post, "author", "user") or self.users.get(str(post.get("author_id")))
         if user and "username" in user:
             return user
-        return {"username": post["username"], "id": post.get("author_id")} if post.get("username") else None
+        # Scripts that save posts add the handle under a key of their own.
+        named = (post.get(key) for key in ("username", "handle", "screen_name", "author_username", "author"))
+        handle = next((name.removeprefix("@") for name in named if name and isinstance(name, str)), None)
+        return {"username": handle, "id": post.get("author_id")} if handle else None
 
     def author_of(self, post: Row) -> Profile | None:
         """For a post of `data`."""

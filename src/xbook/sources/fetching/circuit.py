@@ -68,6 +68,14 @@ class Circuit:
     def record_success(self, endpoint: str) -> None:
         self._db.execute(f"DELETE FROM circuits WHERE {_ROW}", [self._network, endpoint, "outage"])
 
+    def record_ignored(self, parameter: str) -> None:
+        """The network takes a parameter and does nothing with it. No request waits on this."""
+        self._open(parameter, "outage", self._clock.now() + _MEMORY, f"{parameter} has no effect.", [])
+
+    def is_ignored(self, parameter: str) -> bool:
+        select = f"SELECT true FROM circuits WHERE {_ROW} AND open_until > %s"
+        return bool(self._db.value(select, [self._network, parameter, "outage", self._clock.now()]))
+
     def _open(self, endpoint: str, cause: Cause, until: datetime, reason: str, callers: list[str]) -> None:
         key = {"network": self._network, "endpoint": endpoint, "cause": cause}
         upsert(self._db, "circuits", list(key), [key | {"open_until": until, "reason": reason, "callers": callers}])

@@ -12,7 +12,7 @@ from xbook.sources.fetching.http import Http, Query, Service
 from xbook.sources.fetching.pace import Clock, Pace
 from xbook.sources.fetching.requester import Requester
 from xbook.sources.fetching.requirements import require_token
-from xbook.sources.rows import Row, object_in
+from xbook.sources.rows import Row, object_in, objects_in
 from xbook.sources.x_api.meter import Meter, PageSize
 from xbook.sources.x_api.problems import raise_for_refusal
 from xbook.storage.endpoints import Endpoint
@@ -44,28 +44,32 @@ _POSTS_EACH = {"whole": 3, "counts": 1}
 
 
 class XClient:
-    def __init__(self, requester: Requester, meter: Meter) -> None:
+    def __init__(self, requester: Requester, meter: Meter, circuit: Circuit) -> None:
         self.clock = requester.pace.clock
-        self._requester, self._meter = requester, meter
+        self._requester, self._meter, self._circuit = requester, meter, circuit
         self._names = _NEW_NAMES
 
     def page(self, operation: str, path: str, query: Query, least: int, wanted: int, detail: Detail = "whole") -> Row:
         """Up to `wanted` posts: fewer near the ceiling, but X takes no request for fewer than `least`."""
         size = PageSize(least, min(max(wanted, least), 100), _POSTS_EACH[detail])
-        with self._meter.reserved(operation, size) as reservation:
-            body = self._posts(operation, path, {**query, "max_results": reservation.results}, detail)
-            self._meter.settle(reservation, body)
-        return body
+        while True:
+            with self._meter.reserved(operation, size) as reservation:
+                body = self._posts(operation, path, {**query, "max_results": reservation.results}, detail)
+                self._meter.settle(reservation, body)
+            if not self._gives_up_new_names(body, detail):
+                return body
 
     def by_ids(self, ids: Sequence[str], detail: Detail) -> Iterator[tuple[Sequence[str], Row]]:
         """Each reply, with the ids that it was asked for."""
         while ids:
             size = PageSize(1, min(len(ids), MOST_IDS), _POSTS_EACH[detail])
             with self._meter.reserved("posts", size) as reservation:
-                asked, ids = ids[: reservation.results], ids[reservation.results :]
+                asked = ids[: reservation.results]
                 body = self._posts("posts", "/2/tweets", {"ids": ",".join(asked)}, detail)
                 self._meter.settle(reservation, body)
-            yield asked, body
+            if not self._gives_up_new_names(body, detail):
+                ids = ids[len(asked) :]
+                yield asked, body
 
     def users(self, operation: str, path: str, query: Query) -> Row:
         with self._meter.reserved(operation, PageSize(0, 0, posts_each=0)) as reservation:
@@ -74,6 +78,8 @@ class XClient:
         return body
 
     def _posts(self, operation: str, path: str, query: Query, detail: Detail) -> Row:
+        if self._names is _NEW_NAMES and self._circuit.is_ignored("post.fields"):
+            self._names = _OLD_NAMES
         try:
             return self._requester.get(operation, path, {**query, **self._names[detail]})
         except Refused as refusal:
@@ -82,6 +88,23 @@ class XClient:
         # X's spec renamed its fields and its guides did not. A refusal is free, so ask both ways.
         self._names = _OLD_NAMES
         return self._posts(operation, path, query, detail)
+
+    def _gives_up_new_names(self, body: Row, detail: Detail) -> bool:
+        """A server may ignore the names that it does not know. That page was paid for, so the other tasks are told."""
+        if self._names is _OLD_NAMES or not _lacks_fields(body, detail):
+            return False
+        self._names = _OLD_NAMES
+        self._circuit.record_ignored("post.fields")
+        return True
+
+
+def _lacks_fields(body: Row, detail: Detail) -> bool:
+    posts = objects_in(body, "data")
+    if posts and not any("created_at" in post for post in posts):
+        return True
+    references = (reference for post in posts for reference in objects_in(post, "referenced_tweets"))
+    is_expanded = objects_in(object_in(body, "includes"), "tweets", "posts") or body.get("errors")
+    return detail == "whole" and not is_expanded and any(each.get("type") == "retweeted" for each in references)
 
 
 def http_for(endpoint: Endpoint) -> Http:
@@ -96,7 +119,7 @@ def open_x(
     pace = pace or Pace(Clock())
     with closing(http_for(store.endpoint("x"))) as http:
         circuit = Circuit(store.db, "x", f"{edition} {caller}", pace.clock)
-        yield XClient(Requester(http, circuit, pace), Meter(store.db, settings, edition, pace))
+        yield XClient(Requester(http, circuit, pace), Meter(store.db, settings, edition, pace), circuit)
 
 
 def stamp(moment: datetime) -> str:

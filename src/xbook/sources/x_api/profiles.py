@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from xbook.config.accounts import Account
+from xbook.posts import Profile
 from xbook.sources.api_v2.includes import profile_of
-from xbook.sources.fetching.failures import Outage
+from xbook.sources.fetching.failures import Outage, Refused, Unavailable
 from xbook.sources.fetching.network import Lookup
 from xbook.sources.rows import Row, object_in, objects_in
 from xbook.sources.x_api.client import MOST_IDS, XClient
@@ -24,7 +25,10 @@ def look_up(x: XClient, accounts: Sequence[Account]) -> Iterator[tuple[Account, 
         else:
             # X would refuse the whole batch for it.
             yield account, Lookup(reason="An X handle has at most 15 letters, digits and underscores.")
-    yield from _answers(x, "/2/users", "id", by_id)
+    try:
+        yield from _answers(x, "/2/users", "id", by_id)
+    except (Refused, Unavailable):
+        yield from _without_lookup_by_id(x, [account for _, account in by_id])
     yield from _answers(x, "/2/users/by", "username", by_handle)
 
 
@@ -34,6 +38,15 @@ def lookup_of(user: Row) -> Lookup:
         return Lookup(profile=profile_of(user), post_count=metrics.get("post_count", metrics.get("tweet_count")))
     except ValueError:
         raise Outage("X sent a profile that cannot be read.") from None
+
+
+def _without_lookup_by_id(x: XClient, accounts: Sequence[Account]) -> Iterator[tuple[Account, Lookup]]:
+    """The id still decides whose timeline is read, and that timeline says whether the account is gone."""
+    by_handle = [(account.handle, account) for account in accounts if _HANDLE.fullmatch(account.handle)]
+    answers = _answers(x, "/2/users/by", "username", by_handle)
+    found = {lookup.profile.network_id: lookup for _, lookup in answers if lookup.profile}
+    for account in accounts:
+        yield account, found.get(account.id) or Lookup(profile=Profile(handle=account.handle, network_id=account.id))
 
 
 def _answers(x: XClient, path: str, key: str, sought: list[tuple[str, Account]]) -> Iterator[tuple[Account, Lookup]]:

@@ -77,7 +77,10 @@ def has_posted(x: XClient, profile: Profile, window: Window) -> bool:
 
 def _may_be_too_deep(account: Lookup, read: int, age: timedelta) -> bool:
     """Whether the account can have filled the timeline since the window began. A daily run seldom has to ask."""
-    if account.post_count is not None and account.post_count < DEPTH:
+    if account.post_count is None:
+        # Without a count, an account with no older posts looks just like one whose timeline was cut.
+        return read >= DEPTH - _DELETED_ALLOWANCE
+    if account.post_count < DEPTH:
         return False
     return read + age / DAY * _MOST_POSTS_A_DAY >= DEPTH - _DELETED_ALLOWANCE
 

@@ -120,20 +120,20 @@ class AccountFetch:
         cursor, finished, gap = progress.cursor, progress.finished, progress.gap
         for _ in range(_MOST_PAGES_A_TRY):
             if finished:
-                return self._fill_in(network) or gap
+                self._fill_in(network)
+                return gap
             page = network.page(lookup, self._plan.window, cursor)
             self._checkpoint.save_page(page)
             cursor, finished, gap = page.cursor, page.cursor is None, gap or page.gap
         raise LimitReached(f"Its timeline did not end within {_MOST_PAGES_A_TRY:,} pages.")
 
-    def _fill_in(self, network: Network) -> str | None:
+    def _fill_in(self, network: Network) -> None:
         try:
             for posts in network.fill_in(self._checkpoint.posts()):
                 self._checkpoint.save_posts(posts)
         except (Refused, Unavailable) as refusal:
             # This concerns other people's posts, and says nothing of the account.
-            return f"Some posts that its reposts quote are missing. {refusal}"
-        return None
+            log.warning("Some posts that @%s's reposts quote are missing. %s", self._account.handle, refusal)
 
     def _follow(self, profile: Profile) -> None:
         old, new = self._account.handle, profile.handle

@@ -28,21 +28,41 @@ def delimited_table(text: TextDocument, is_header: IsHeader) -> Table:
                 cells = csv.reader([line[:_MAX_HEADER_CHARACTERS]], delimiter=delimiter, skipinitialspace=True)
                 names = names_of(next(cells, []))
                 if is_header(names):
-                    return Table(str(text), names, number, partial(_rows, text, delimiter, number), delimiter)
+                    is_quoted = delimiter != "\t" or not _has_bare_quotes(text, number, line.count("\t"))
+                    below = partial(_rows, text, delimiter, number, is_quoted)
+                    return Table(str(text), names, number, below, delimiter)
                 if len(likeliest) < 3 and len(names) > len(likeliest):
                     likeliest = names
     return Table(str(text), likeliest, None, lambda: iter(()))
 
 
-def _rows(text: TextDocument, delimiter: str, header_row: int) -> Iterator[tuple[int, Cells]]:
+def _has_bare_quotes(text: TextDocument, header_row: int, tabs: int) -> bool:
+    """Many TSV files quote nothing. Each line is then a whole row, and some are not valid as quoted cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+    found = False
+    with text.open() as file:
+        for line in islice(iter(partial(file.readline, MAX_ROW_CHARACTERS), ""), header_row, None):
+            if line.count("\t") != tabs and line.strip():
+                return False
+            # A last line with no end may be that of a quoted file that was cut short.
+            if not found and '"' in line:
+                try:
+                    next(csv.reader([line], delimiter="\t", skipinitialspace=True, strict=True))
+                except csv.Error as error:
+                    found = line.endswith("\n") or "end of data" not in str(error)
+    return found
+
+
+def _rows(text: TextDocument, delimiter: str, header_row: int, is_quoted: bool) -> Iterator[tuple[int, Cells]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     with text.open() as file:
         for _ in range(header_row):
             file.readline()
         lines = _Lines(file, str(text))
         lines.start_row(header_row + 1)
+        quote = '"' if is_quoted else None
         try:
-            for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+            for cells in csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True):
                 yield lines.row, cells
                 lines.start_row(lines.row + 1)
         except csv.Error as error:

@@ -13,7 +13,8 @@ from xbook.sources.files.formats.text import TextDocument
 
 MAX_NESTING = 100
 MAX_VALUE_CHARACTERS = 2**23
-LIST_KEYS = ("data", "x", "tweets", "posts", "statuses", "results", "items", "records", "rows")
+_LIST_NAMES = ("data", "x", "tweets", "posts", "statuses", "results", "items", "records", "rows")
+LIST_KEYS = tuple(dict.fromkeys(key for name in _LIST_NAMES for key in (name, name.title(), name.upper())))
 """Under which an object may hold rows, however many."""
 
 SCRIPT_START = re.compile(r"\s*(?:window\.YTD|Grailbird\.data)\.(\w+)(?:\.part\d+)?\s*=")

@@ -10,10 +10,12 @@ Layout = dict[str, str]
 
 # The likeliest name comes first. Case, spaces and punctuation are ignored.
 _NAMES = {
-    "text": "full_text note_tweet.text tweet_text post_text raw_content text content tweet message body post",
+    "text": "full_text note_tweet.text tweet_text post_text raw_content text content tweet_content "
+    "post_content tweet message body post",
     "posted_at": "posted_at created_at tweet_created_at tweet_date post_date datetime timestamp published_at "
-    "tweet_time date_posted created date time utc",
+    "tweet_time date_posted created_at_utc created_utc timestamp_utc datetime_utc created date time utc",
     "time_of_day": "time",
+    "utc_offset": "timezone",
     "handle": "handle screen_name author.username user.username user.screen_name author.screen_name author.handle "
     "user.handle twitter_handle username poi_name account author user",
     "post_id": "post_id id_str tweet_id status_id id",
@@ -30,20 +32,23 @@ _NAMES = {
     "public_metrics.repost_count",
     "replies": "replies reply_count replies_count public_metrics.reply_count",
     "reply_to_id": "in_reply_to_status_id_str in_reply_to_status_id in_reply_to_tweet_id in_reply_to_id reply_to_id "
-    "reply_to_status_id replied_to_tweet_id referenced_tweets.replied_to.id parent.post_id parent_id",
+    "reply_to_status_id replied_to_tweet_id referenced_tweets.replied_to.id parent.post_id parent_id "
+    "in_reply_to_post_id",
     "reply_to_handle": "in_reply_to_screen_name in_reply_to_username in_reply_to_user.username reply_to_handle "
     "reply_to_screen_name parent.handle",
     "reply_to_user_id": "in_reply_to_user_id_str in_reply_to_user_id replied_to_user_id reply_to_user_id",
     "quoted_id": "quoted_status_id_str quoted_status_id quoted_tweet_id quoted_id quote.id referenced_tweets.quoted.id",
     "quoted_handle": "quoted_handle quoted_username quoted_screen_name quoted_tweet.user.username "
-    "quote.author.username",
+    "quoted_tweet.author.username quote.author.username",
     "quoted_text": "quoted_text quoted_tweet.raw_content quoted_tweet.content quoted_tweet.text quote.text",
     "reposted_id": "retweeted_status_id retweeted_tweet_id retweet_status_id retweet_id reposted_id "
     "referenced_tweets.retweeted.id",
     "reposted_handle": "reposted_handle retweeted_username retweet_screen_name retweeted_tweet.user.username "
-    "retweet.author.username",
-    "reposted_text": "reposted_text retweet_text retweeted_tweet.raw_content retweeted_tweet.content",
-    "is_repost": "is_repost is_retweet retweet",
+    "retweeted_tweet.author.username retweet.author.username",
+    "reposted_text": "reposted_text retweet_text retweeted_tweet.raw_content retweeted_tweet.content "
+    "retweeted_tweet.text",
+    "is_repost": "is_repost is_retweet",
+    "repost_or_count": "retweet",
     "is_quote": "is_quote is_quote_status",
     "edit_ids": "edit_history_tweet_ids edit_history_post_ids",
     "twarc_links": "entities.urls",
@@ -52,6 +57,7 @@ _NAMES = {
 KNOWN_NAMES = {field: names.split() for field, names in _NAMES.items()}
 
 _PLAIN_NAMES = {field: [plain_name(name) for name in names] for field, names in KNOWN_NAMES.items()}
+_SHORTER_TEXTS = ("fulltext", "text")
 _MOST_NAMES_SHOWN = 12
 
 
@@ -65,6 +71,10 @@ def layout_of(header: Iterable[str], configured: Columns) -> Layout:
         found = (present[name] for name in names if name in present and present[name] not in taken)
         if field not in layout and (column := next(found, None)):
             layout[field] = column
+    # A column for whole texts is often filled only for the long posts.
+    shorter = (present[name] for name in _SHORTER_TEXTS if name in present)
+    if not configured.text and (column := next((name for name in shorter if name not in layout.values()), None)):
+        layout["short_text"] = column
     if layout.get("time_of_day") == layout.get("posted_at"):
         layout.pop("time_of_day", None)
     return layout

@@ -1,5 +1,6 @@
 """A row of named cells, from a table or from JSON."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from xbook.posts import Profile
 from xbook.sources import rows
 from xbook.sources.files.drafts import Draft, FileProblem, Setting, handle_from, no_author
 from xbook.sources.files.forms import twarc_csv
-from xbook.sources.files.forms.cells import is_blank
+from xbook.sources.files.forms.cells import is_blank, is_true
 from xbook.sources.files.forms.clock import Clock
 from xbook.sources.files.forms.columns import Layout
 from xbook.sources.files.forms.flat_post import build_entry
@@ -15,6 +16,8 @@ from xbook.sources.files.forms.ids import RoundedId, id_from, is_long, is_made_u
 from xbook.sources.links import STATUS_LINK
 from xbook.sources.rows import Row
 
+_OFFSET = re.compile(r"[+-]\d\d:?\d\d")
+_LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d)?")
 _REFERENCE_IDS = ("reply_to_id", "reply_to_user_id", "quoted_id", "reposted_id")
 _ID_FIELDS = ("post_id", "user_id", *_REFERENCE_IDS)
 
@@ -30,6 +33,8 @@ class FlatRows:
 
     def draft(self, row: Row, layout: Layout, place: str) -> Draft:
         cells = {field: row.get(column) for field, column in layout.items()}
+        if "short_text" in cells and is_blank(cells["text"]) and cells["short_text"]:
+            cells["text"] = cells["short_text"]
         post_id = self._post_id(cells, layout)
         posted_at = self.clock.read(_time_cell(cells), layout["posted_at"], post_id, place)
         handle = cells.get("handle")
@@ -95,6 +100,14 @@ class FlatRows:
 
 
 def _time_cell(cells: Row) -> object:
+    """twint keeps the offset of its local times in a column of its own."""
+    moment, offset = _date_and_time(cells), cells.get("utc_offset")
+    if offset and _OFFSET.fullmatch(str(offset)) and _LOCAL_TIME.fullmatch(str(moment)):
+        return f"{moment}{offset}"
+    return moment
+
+
+def _date_and_time(cells: Row) -> object:
     """Some tables keep the date and the time of day apart."""
     day, clock = cells.get("posted_at"), cells.get("time_of_day")
     if clock is None or is_blank(day) or ":" not in str(clock):
@@ -119,4 +132,7 @@ def _linked_id(cells: Row) -> str | None:
 
 def _leads_to_original(cells: Row, linked_handle: str) -> bool:
     repost = rows.split_repost(str(cells.get("text")).lstrip())
-    return repost is not None and repost[0].lower() == linked_handle.lower()
+    if repost is not None:
+        return repost[0].lower() == linked_handle.lower()
+    handle = str(cells.get("handle") or linked_handle).strip().lstrip("@")
+    return is_true(cells.get("is_repost")) and handle.lower() != linked_handle.lower()

@@ -19,7 +19,7 @@ _COUNTS = frozenset(("likes", "reposts", "replies"))
 _PROFILE_FIELDS = frozenset(("display_name", "bio", "followers", "following"))
 _REFERENCE_FIELDS = frozenset(
     {f"{role}_{part}" for role in ("quoted", "reposted") for part in ("id", "handle", "text")}
-    | {"kind", "is_repost", "is_quote", "reply_to_id", "reply_to_handle", "reply_to_user_id"}
+    | {"kind", "is_repost", "repost_or_count", "is_quote", "reply_to_id", "reply_to_handle", "reply_to_user_id"}
 )
 
 
@@ -42,6 +42,7 @@ def build_entry(cells: Row, layout: Layout) -> Entry:
         original_id = linked[2] if linked and linked[2] != version_id else None
         quoted = {
             "post_id": original_id,
+            "handle": linked[1] if linked and original_id and linked[1] not in ("i", "i/web") else None,
             "text": without_cut_link(text) if whole else None,
             "quoted": quoted,
         } | reposted
@@ -67,7 +68,10 @@ def _with_columns(
     """Columns say more than marks in the text, and overrule them."""
     kind = _KINDS.get(str(cells.get("kind")).strip().lower())
     named = _reference(cells, layout, "reposted")
-    if named is not None or kind == "repost" or is_true(cells.get("is_repost")):
+    # Some tools write true or false under `retweet`, and others how often the post was reposted.
+    either = cells.get("repost_or_count")
+    is_flagged = is_true(cells.get("is_repost")) or (is_true(either) and str(either).strip().isalpha())
+    if named is not None or kind == "repost" or is_flagged:
         reposted = (reposted or {}) | (named or {})
     named = _reference(cells, layout, "quoted")
     if named is not None or kind == "quote" or is_true(cells.get("is_quote")):

@@ -8,7 +8,7 @@ from xbook.sources.files.forms.cells import is_blank
 
 _X_EPOCH = datetime(2010, 11, 4, 1, 42, 54, 657_000, tzinfo=UTC)
 _DECIMAL = re.compile(r"\d+(?:[.,]\d+)?[eE]\+\d{1,3}|\d+[.,]\d+(?:[eE]\d{1,3})?", re.ASCII)
-_EXCEL_TEXT = re.compile(r"""'(\d+)'?|="(\d+)"|"(\d+)\"""")
+_EXCEL_TEXT = re.compile(r"""'(\d+)'?|="(\d+)"|"(\d+)"|x(\d{15,20})""")
 _EXACT_DIGITS = 15
 
 
@@ -29,7 +29,7 @@ def id_from(value: object, column: str) -> str | None:
         raise ValueError(f"its {column} {str(value)[:40]} is no id. Export ids as text")
     text = str(value).strip()
     if protected := _EXCEL_TEXT.fullmatch(text):
-        return protected[1] or protected[2] or protected[3]
+        return protected[1] or protected[2] or protected[3] or protected[4]
     if not _DECIMAL.fullmatch(text):
         return text
     number = Decimal(text.replace(",", "."))

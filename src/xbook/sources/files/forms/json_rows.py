@@ -154,6 +154,7 @@ class JsonRows:
 
 
 def _with_handle(row: Row, account: Row) -> Row:
+    account = object_in(account, "user", "account", "author", "profile") | account
     handle = account.get("handle") or account.get("username") or account.get("screen_name")
     return row | {"handle": handle} if handle else row
 

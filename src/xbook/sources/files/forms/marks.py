@@ -5,7 +5,7 @@ import re
 from xbook.sources.links import STATUS_LINK
 from xbook.sources.rows import Row
 
-_QUOTE_MARK = re.compile(r"QT @(?<!\SQT @)(\w{1,30})(?::?\s+|$)", re.ASCII)
+_QUOTE_MARK = re.compile(r"QT(?<!\SQT)\s+@([A-Za-z0-9_]{1,30})(?::?\s+|$)")
 _MEDIA = re.compile(r"https?://(?:pbs|video)\.twimg\.com/")
 _MOST_MEDIA = 50
 

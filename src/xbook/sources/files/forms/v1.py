@@ -30,6 +30,9 @@ def v1_draft(row: Row, place: str, clock: Clock, author: Profile | None, whole_t
     user = rows.object_in(row, "user")
     if "screen_name" in user:
         author, handle, network_id = None, handle_from(user["screen_name"]), _id(user, "id")
+    elif row.get("screen_name"):
+        author = Profile(handle=handle_from(row["screen_name"]))
+        handle, network_id = author.handle, None
     elif author:
         handle, network_id = author.handle, author.network_id
     else:

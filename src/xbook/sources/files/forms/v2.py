@@ -17,12 +17,18 @@ def is_page(row: Row) -> bool:
 
 
 def is_v2(row: Row, *, in_page: bool) -> bool:
-    if "text" not in row or "id" not in row or "handle" in row or "screen_name" in row:
+    if "text" not in row or "id" not in row:
+        return False
+    # A table's columns cannot say what references do.
+    if "created_at" in row and rows.objects_in(row, "referenced_tweets", "referenced_posts"):
+        return True
+    if "handle" in row or "screen_name" in row:
         return False
     return (
         in_page
         or any(isinstance(row.get(key), list) for key in _LISTS)
         or any(isinstance(row.get(key), dict) for key in _OBJECTS)
+        or ("created_at" in row and "username" in row and "urls" in rows.object_in(row, "entities"))
         or ("author_id" in row and "username" in rows.object_in(row, "author"))
     )
 
