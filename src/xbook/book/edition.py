@@ -111,6 +111,8 @@ class Book(Record):
     target_word_count: int
     min_chapters: int
     coverage: tuple[Coverage, ...]
+    withheld_claims: int = 0
+    """How many claims are too sensitive for X's terms to allow storing its users' positions."""
     chapters: tuple[Chapter, ...]
     changes: Blocks
     """What changed since earlier editions."""

@@ -163,6 +163,7 @@ class Snapshot(Record):
     stories: tuple[Story, ...]
     gone_quiet: tuple[QuietStory, ...]
     debates: tuple[Debate, ...]
+    withheld_claims: int = 0
     published_subjects: tuple[str, ...]
     """The accounts, sensitive topics and disputes of earlier books."""
     outline: Outline

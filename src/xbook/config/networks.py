@@ -24,6 +24,7 @@ class XSource(Section):
     """Its members are followed, beside the target_accounts."""
     max_posts_per_edition: Annotated[Positive, Field(ge=30)] = 10_000
     """The smallest page, with the posts that it refers to, can hold 30."""
+    store_sensitive_stances: bool = False
     price_per_post: Dollars = 0.005
     price_per_user: Dollars = 0.010
 

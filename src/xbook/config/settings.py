@@ -91,6 +91,7 @@ class Claim(Entry):
     text: Words
     id: Words | None = None
     examples: Words | None = None
+    sensitive: bool = False
 
     @property
     def key(self) -> str:

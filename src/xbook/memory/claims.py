@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
 from xbook.config.calendar import Window
-from xbook.config.settings import Claim
+from xbook.config.settings import Claim, Config
 from xbook.embedding.text import plain_text, text_hash
+from xbook.memory.sensitive import classify_claims, from_x_api, withheld_claims
 from xbook.posts import Post, Side
 from xbook.storage.database import Database
 from xbook.storage.writes import Scope, believe, upsert
@@ -34,9 +35,22 @@ def claim_id_of(claim: Claim) -> str:
     return claim.id or f"claim-{hashlib.sha256(claim.text.encode()).hexdigest()[:12]}"
 
 
-def save_configured_claims(db: Database, claims: Iterable[Claim]) -> None:
-    rows = [{"claim_id": claim_id_of(claim), "text": claim.text, "origin": "config"} for claim in claims]
-    upsert(db, "claims", ["claim_id"], rows)
+def save_configured_claims(db: Database, config: Config) -> None:
+    claims = configured_claims(config.claims)
+    upsert(
+        db,
+        "claims",
+        ["claim_id"],
+        [{"claim_id": key, "text": text, "origin": "config"} for key, text in claims.items()],
+    )
+    classify_claims(db, config, claims, marked=[claim_id_of(claim) for claim in config.claims if claim.sensitive])
+
+
+def claims_to_judge(db: Database, config: Config, posts: Collection[Post], source: str | None = None) -> dict[str, str]:
+    """The configured claims that a model may be asked about, since its replies are stored too."""
+    is_from_x = source == "x" if source else bool(from_x_api(db, [post.post_id for post in posts]))
+    withheld = withheld_claims(db) if is_from_x else set()
+    return {key: text for key, text in configured_claims(config.claims).items() if key not in withheld}
 
 
 def configured_claims(claims: Iterable[Claim]) -> dict[str, str]:
@@ -84,10 +98,11 @@ def observe_stances(
         )
         settled = set() if afresh or judged_by.startswith(SECOND_LOOK) else set(map(tuple, looked_again))
         open_posts = {post.post_id: post for post in posts if (post.post_id, _text_key(post)) not in settled}
+        barred = from_x_api(db, open_posts) if claim_id in withheld_claims(db) else set()
         rows = [
             (post_id, claim_id, source, judged_by, *found[post_id], account_id, post.posted_at, _text_key(post))
             for post_id, post in open_posts.items()
-            if post_id in found
+            if post_id in found and post_id not in barred
         ]
         condition = "claim_id = %s AND source = %s AND post_id = ANY(%s)"
         believe(db, Scope("post_stances", _COLUMNS, condition, [claim_id, source, list(open_posts)]), rows)

@@ -27,8 +27,8 @@ class ReadPost:
     quotable: bool
 
 
-def save_posts(db: Database, account_id: int, posts: Iterable[ReadPost]) -> None:
-    upsert(db, "posts", ["post_id"], [_row(account_id, read) for read in posts])
+def save_posts(db: Database, account_id: int, posts: Iterable[ReadPost], source: str = "files") -> None:
+    upsert(db, "posts", ["post_id"], [_row(account_id, read) | {"source": source} for read in posts])
 
 
 def refuse_reused_ids(db: Database, account_id: int, posts: Collection[Post], window: Window) -> None:

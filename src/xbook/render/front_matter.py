@@ -53,6 +53,9 @@ class FrontMatter:
             if handles := [f"@{entry.handle}" for entry in book.coverage if entry.status == status]:
                 others = [counted(len(handles) - _MOST_NAMED, "other")] * (len(handles) > _MOST_NAMED)
                 sentences.append(f"{words}: {series([*handles[:_MOST_NAMED], *others])}.")
+        if book.withheld_claims:
+            claims = counted(book.withheld_claims, "sensitive claim")
+            sentences.append(f"The positions of X accounts on {claims} are withheld, as X's terms require.")
         return " ".join(sentences)
 
     @property

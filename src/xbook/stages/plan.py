@@ -48,7 +48,7 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     classifiers = {claim_id: classifier_id for claim_id, classifier_id in taught.items() if classifier_id}
     plan = Plan(edition=name, window=window, config=config, accounts=accounts, classifiers=classifiers)
     with db.transaction():
-        save_configured_claims(db, config.claims)
+        save_configured_claims(db, config)
         save_plan(db, plan, run, publish_moment(edition, config.schedule))
     return plan
 

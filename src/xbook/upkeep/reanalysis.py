@@ -73,7 +73,7 @@ class _Run:
         self._config = config.model_copy(update={"embedding": embedding})
         taught = {claim_id_of(claim): classifier_for(store.db, claim, embedding.model) for claim in config.claims}
         self._classifiers = {claim_id: classifier for claim_id, classifier in taught.items() if classifier}
-        save_configured_claims(store.db, config.claims)
+        save_configured_claims(store.db, config)
         self._account_ids: set[int] = set()
         self.post_ids: set[str] = set()
 

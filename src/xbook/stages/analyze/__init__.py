@@ -10,7 +10,7 @@ from xbook.language.sentiment import sentiment_of
 from xbook.llm.models import Models
 from xbook.memory.accounts import observe_account
 from xbook.memory.analyses import AccountDay, recording_failure, save_account_day
-from xbook.memory.claims import Verdict, configured_claims, observe_stances, withdraw_stances
+from xbook.memory.claims import Verdict, claims_to_judge, observe_stances, withdraw_stances
 from xbook.memory.plans import Plan, draft_of, load_plan
 from xbook.memory.posts import ReadPost, refuse_reused_ids, save_posts
 from xbook.memory.stance.classifier import Classifier
@@ -45,7 +45,7 @@ def _raw_file(store: Store, edition: str, handle: str) -> RawFile:
 
 def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
     db, posts = store.db, list(raw.posts)
-    feed, findings = _read(db, plan, posts), _ask_model(store, plan, account, posts)
+    feed, findings = _read(db, plan, posts), _ask_model(store, plan, account, raw)
     if findings:
         feed.sentiment.update(findings.sentiment)
     analysis = analyze_feed(feed, plan.config.schedule.timezone)
@@ -58,7 +58,7 @@ def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
         if account_id:
             reads = (ReadPost(post, feed.sentiment.get(post.post_id), post.post_id in feed.passages) for post in posts)
             refuse_reused_ids(db, account_id, posts, plan.window)
-            save_posts(db, account_id, reads)
+            save_posts(db, account_id, reads, raw.source)
             if raw.status in ("ok", "quiet"):
                 withdraw_stances(db, account_id, plan.window, kept=[post.post_id for post in posts])
             observe = partial(observe_stances, db, account_id=account_id)
@@ -72,11 +72,11 @@ def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
         save_account_day(db, plan.edition, raw.handle, day)
 
 
-def _ask_model(store: Store, plan: Plan, account: Account, posts: list[Post]) -> Findings | None:
+def _ask_model(store: Store, plan: Plan, account: Account, raw: RawFile) -> Findings | None:
     if not plan.config.model.name:
         return None
     models = Models(store, plan.config, plan.edition, draft=draft_of(store.db, plan.edition))
-    return Analyzer(models, account, posts, configured_claims(plan.config.claims)).analyze()
+    return Analyzer(models, account, raw.posts, claims_to_judge(store.db, plan.config, raw.posts, raw.source)).analyze()
 
 
 def _read(db: Database, plan: Plan, posts: list[Post]) -> Feed:

@@ -6,7 +6,7 @@ from functools import partial
 from xbook.config.accounts import Account
 from xbook.llm.models import Models
 from xbook.memory.analyses import AccountDay
-from xbook.memory.claims import configured_claims, observe_stances
+from xbook.memory.claims import claims_to_judge, observe_stances
 from xbook.memory.plans import Plan
 from xbook.posts import Post
 from xbook.stages.analyze import judge_by_examples
@@ -21,7 +21,7 @@ def read_again(
     if day.account_id is None:
         return day
     taught = {claim_id: judge_by_examples(db, plan, key, posts) for claim_id, key in plan.classifiers.items()}
-    claims = configured_claims(plan.config.claims)
+    claims = claims_to_judge(db, plan.config, posts)
     findings = Analyzer(models, account, posts, claims).analyze() if models else Findings()
     observe = partial(observe_stances, db, account_id=day.account_id)
     with db.transaction(lock=f"account {day.account_id}"):

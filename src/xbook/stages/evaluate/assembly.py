@@ -42,6 +42,7 @@ def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
         target_word_count=settings.target_word_count,
         min_chapters=settings.min_chapters,
         coverage=snapshot.coverage,
+        withheld_claims=snapshot.withheld_claims,
         chapters=tuple(chapters),
         changes=tuple(_changes(material)),
         short_items=tuple(_short_items(material)),

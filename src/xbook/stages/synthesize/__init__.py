@@ -92,6 +92,7 @@ def _fingerprint(day: Day) -> str:
         [record.model_dump_json() for record in records],
         configured_claims(config.claims),
         config.schedule.timezone,
+        [config.source.x.store_sensitive_stances, [claim.sensitive for claim in config.claims]],
         config.model.name,
         stances,
     )

@@ -15,6 +15,7 @@ from xbook.llm.models import Models
 from xbook.llm.request import Item, Request, Unanswered
 from xbook.memory.claims import claims_of_theme, configured_claims, save_found_claim
 from xbook.memory.facts import MEMORY_LOCK
+from xbook.memory.sensitive import classify_claims, from_x_api, withheld_claims
 from xbook.memory.themes import rename_themes
 from xbook.posts import Text
 from xbook.stages.synthesize.day import Day
@@ -68,7 +69,11 @@ def find_claims(day: Day, models: Models, themes: Mapping[int, list[str]]) -> li
     except Unanswered as failure:
         return [fallback("the themes' names and claims", failure)]
     claims, asked = _store(day, shown, reply)
-    posts = [post for post_id, post in day.posts.items() if post.text and post_id in asked]
+    classify_claims(day.db, day.plan.config, claims)
+    withheld = withheld_claims(day.db)
+    for post_id in from_x_api(day.db, asked):
+        asked[post_id] = [claim_id for claim_id in asked[post_id] if claim_id not in withheld]
+    posts = [post for post_id, post in day.posts.items() if post.text and asked.get(post_id)]
     found = sort_posts(models, "synthesizer", posts, claims, asked)
     record_verdicts(day.db, found.verdicts, day.posts, day.account_ids, models.name_for("synthesizer"))
     if not found.unanswered:

@@ -1,10 +1,13 @@
 """Takes the snapshot: what memory holds for the day, and the extractive outline."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 
 from xbook.book.snapshot import Snapshot, Story
 from xbook.memory import positions, recall
+from xbook.memory.claims import configured_claims
 from xbook.memory.drafts import published_subjects
+from xbook.memory.sensitive import from_x_api
 from xbook.memory.themes import themes_of
 from xbook.stages.synthesize.day import Day
 from xbook.stages.synthesize.extractive import make_outline
@@ -52,9 +55,20 @@ def take_snapshot(day: Day) -> Snapshot:
         stories=tuple(stories),
         gone_quiet=tuple(recall.gone_quiet(db, present, themes)),
         debates=tuple(debates),
+        withheld_claims=_withheld(day, themes),
         published_subjects=tuple(published_subjects(db, plan.edition)),
         outline=outline,
     )
+
+
+def _withheld(day: Day, theme_ids: Collection[int]) -> int:
+    if not from_x_api(day.db, day.posts):
+        return 0
+    select = (
+        "SELECT count(*) FROM claims WHERE is_withheld "
+        "AND (claim_id = ANY(%s) OR origin = 'model' AND theme_id = ANY(%s))"
+    )
+    return int(day.db.value(select, [list(configured_claims(day.plan.config.claims)), list(theme_ids)]))
 
 
 def _main_topics(day: Day, theme_ids: dict[str, int], names: dict[int, str]) -> dict[str, str]:
