@@ -92,6 +92,7 @@ class Claim(Entry):
     text: Words
     id: Words | None = None
     examples: Words | None = None
+    sensitive: bool = False
 
     @property
     def key(self) -> str:

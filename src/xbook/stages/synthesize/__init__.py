@@ -101,6 +101,7 @@ def _fingerprint(day: Day, feedback_ids: list[int]) -> str:
         [record.model_dump_json() for record in records],
         configured_claims(config.claims),
         config.schedule.timezone,
+        [config.source.x.store_sensitive_stances, [claim.sensitive for claim in config.claims]],
         config.model.name,
         stances,
         feedback_ids,

@@ -5,8 +5,10 @@ from collections.abc import Collection
 
 from xbook.book.snapshot import Snapshot, Story
 from xbook.memory import positions, recall
+from xbook.memory.claims import configured_claims
 from xbook.memory.drafts import published_subjects
 from xbook.memory.feedback import unwanted_stories
+from xbook.memory.sensitive import from_x_api
 from xbook.memory.themes import themes_of
 from xbook.stages.synthesize.candidates import find_candidates
 from xbook.stages.synthesize.committee import convene
@@ -54,6 +56,7 @@ def take_snapshot(day: Day, feedback_ids: Collection[int]) -> Snapshot:
         stories=tuple(stories),
         gone_quiet=tuple(muting.quiet_stories(recall.gone_quiet(db, present, themes))),
         debates=tuple(debates),
+        withheld_claims=_withheld(day, themes),
         published_subjects=tuple(published_subjects(db, plan.edition)),
         outline=outline,
     )
@@ -74,6 +77,16 @@ def _stories(day: Day, themes: dict[int, list[str]], names: dict[int, str]) -> d
         )
         for theme_id, history in recall.story_histories(day.db, day.present, authors).items()
     }
+
+
+def _withheld(day: Day, theme_ids: Collection[int]) -> int:
+    if not from_x_api(day.db, day.posts):
+        return 0
+    select = (
+        "SELECT count(*) FROM claims WHERE is_withheld "
+        "AND (claim_id = ANY(%s) OR origin = 'model' AND theme_id = ANY(%s))"
+    )
+    return int(day.db.value(select, [list(configured_claims(day.plan.config.claims)), list(theme_ids)]))
 
 
 def _main_topics(day: Day, theme_ids: dict[str, int], names: dict[int, str]) -> dict[str, str]:
