@@ -30,6 +30,17 @@ def parse_edition(text: str) -> date:
     return day
 
 
+def is_anthology(edition: str) -> bool:
+    """An anthology is named by its range, as in 2020-10-01_2020-10-31, and then by any theme."""
+    return "_" in edition
+
+
+def days_of(edition: str) -> tuple[date, date]:
+    """The first and last daily edition that it covers."""
+    days = [parse_edition(part) for part in edition.split("_")[:2]]
+    return days[0], days[-1]
+
+
 def parse_moment(name: str, text: str | None, timezone: str) -> datetime | None:
     if text is None:
         return None

@@ -63,6 +63,7 @@ def _opening_hints(title: str, prose: Sequence[Paragraph], material: Material) -
     first = next(statements_in(prose, material)).own_words
     names = (name for text in texts[1:] for name in _FULL_NAME.finditer(text) if name.start())
     is_short_first = any(
-        re.search(rf"\b{name[1]}\b", texts[0]) and not re.search(rf"[A-Z][a-z]+ {name[1]}\b", texts[0]) for name in names
+        re.search(rf"\b{name[1]}\b", texts[0]) and not re.search(rf"[A-Z][a-z]+ {name[1]}\b", texts[0])
+        for name in names
     )
     return (on_title[0] < max(on_title)) + bool(_POINTS_BACK.search(first)) + is_short_first

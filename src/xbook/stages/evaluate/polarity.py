@@ -35,8 +35,9 @@ def _contradicts(text: str, other: str, *, only_once: bool = False) -> bool:
     affirmed = set(content_roots(other)) - {root for roots in _denied(other, _NEGATIVE) for root in roots}
     everything = content_roots(text)
     return any(
-        affirmed.issuperset(roots[:_REACH]) if only_once and everything.count(roots[0]) == 1 else
-        not only_once and not affirmed.isdisjoint(roots[:_REACH])
+        affirmed.issuperset(roots[:_REACH])
+        if only_once and everything.count(roots[0]) == 1
+        else not only_once and not affirmed.isdisjoint(roots[:_REACH])
         for roots in _denied(text, _DENIAL)
         if roots
     )

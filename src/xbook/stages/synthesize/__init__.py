@@ -80,7 +80,7 @@ def _index(store: Store, day: Day) -> None:
 
 
 def _fingerprint(day: Day, feedback_ids: list[int]) -> str:
-    """Of the window's posts, their corrections and taught stances, the feedback, and the settings that shape the content."""
+    """Of the window's posts, their corrections and taught stances, the feedback, and the content settings."""
     config = day.plan.config
     stances = day.db.rows(
         "SELECT post_id, claim_id, source, stance, confidence FROM post_stances "
