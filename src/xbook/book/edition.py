@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import computed_field
 
+from xbook.book.short import ShortEdition
 from xbook.book.text import Block, Blocks, Paragraph, Quote, Spans, cited_in, quotes_in, words_in
 from xbook.config.calendar import Window
 from xbook.config.settings import Style
@@ -130,6 +131,7 @@ class Book(Record):
     """What changed since earlier editions."""
     short_items: Blocks
     sources: tuple[Source, ...] = ()
+    short_editions: tuple[ShortEdition, ...] = ()
     evaluation: Evaluation | None = None
     cost: Cost = Cost()
 
@@ -145,6 +147,11 @@ class Book(Record):
         brief = [Paragraph(spans=chapter.summary) for chapter in self.chapters]
         body = [block for chapter in self.chapters for block in chapter.blocks]
         return [*brief, *body, *self.changes, *self.short_items]
+
+    @property
+    def checked_blocks(self) -> list[Block]:
+        """All that a verdict releases: the book, then its short editions."""
+        return [*self.blocks, *(block for short in self.short_editions for block in short.blocks)]
 
     @property
     def is_short(self) -> bool:
