@@ -1,34 +1,6 @@
-"""
-### Upkeep of the memory
+"""The upkeep DAG of the book that XBOOK_CONFIG names, for Airflow to find. Its page has the runbook."""
 
-Runs three hours after the book is due. No edition waits for it, and each run does what earlier ones missed.
+from xbook_operators.dags.upkeep import upkeep_dag
+from xbook_operators.deployment import Deployment
 
-| Task | Red means | Then |
-|---|---|---|
-| `consolidate` | Duplicate themes and claims are not merged yet. | Read the log, and clear it. |
-| `retain` | Files and post text past `retention_days` are still there. | Read the log, and clear it. |
-| `index` | Search may miss recent posts. | Bring the search service back, and clear it. |
-"""
-
-from datetime import timedelta
-
-from airflow.sdk import DAG
-
-from xbook.config.loading import load_identity
-from xbook_operators.schedule import every_day
-from xbook_operators.upkeep import ConsolidateOperator, IndexOperator, RetainOperator
-
-identity = load_identity()
-
-with DAG(
-    identity.dag_id("upkeep"),
-    description="Merges duplicates, applies retention and updates the search index",
-    doc_md=__doc__,
-    tags={"xbook"},
-    schedule=every_day(identity.schedule.publish_time, identity.schedule.timezone, timedelta(hours=3)),
-    catchup=False,
-    max_active_runs=1,
-    default_args={"retries": 2, "retry_delay": timedelta(minutes=10)},
-) as dag:
-    consolidate = ConsolidateOperator(task_id="consolidate")
-    consolidate >> RetainOperator(task_id="retain") >> IndexOperator(task_id="index")
+dag = upkeep_dag(Deployment.from_environment())

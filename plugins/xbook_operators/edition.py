@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from airflow.sdk import BaseOperator
 
-from xbook.config.loading import load_config
 from xbook_operators.schedule import edition_due, is_scheduled
-from xbook_operators.task import EDITION_KEY, edition_of, task_store
+from xbook_operators.task import EDITION_KEY, claimed_config, edition_of, task_store
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -24,7 +23,7 @@ class PlanOperator(BaseOperator):
         refresh = context["params"]["refresh"]
         run = Run(run_id=context["run_id"], scheduled=is_scheduled(context), refresh=refresh)
         with task_store(context) as store:
-            config = load_config()
+            config = claimed_config(store, context)
             plan = plan_edition(store, config, edition_due(context, config.schedule), run)
         context["ti"].xcom_push(EDITION_KEY, plan.edition)
         return list(plan.handles)

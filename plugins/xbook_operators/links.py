@@ -7,6 +7,8 @@ from urllib.parse import urlencode, urlsplit
 
 from airflow.sdk import BaseOperatorLink, conf
 
+from xbook_operators.deployment import deployment_in
+
 if TYPE_CHECKING:
     from airflow.sdk import BaseOperator
     from airflow.sdk.types import TaskInstanceKey
@@ -14,13 +16,14 @@ if TYPE_CHECKING:
 PREFIX = "/xbook"
 
 
-def review_path() -> str:
+def review_path(own_name: str | None = None) -> str:
     """With no host, so that it holds at whichever address the reviewer reaches Airflow."""
-    return f"{urlsplit(conf.get('api', 'base_url', fallback='') or '').path.rstrip('/')}{PREFIX}/"
+    root = f"{urlsplit(conf.get('api', 'base_url', fallback='') or '').path.rstrip('/')}{PREFIX}/"
+    return f"{root}books/{own_name}/" if own_name else root
 
 
 class ReviewLink(BaseOperatorLink):
     name = "Review"
 
     def get_link(self, operator: BaseOperator, *, ti_key: TaskInstanceKey) -> str:
-        return f"{review_path()}?{urlencode({'run': ti_key.run_id})}"
+        return f"{review_path(deployment_in(operator.dag).own_name)}?{urlencode({'run': ti_key.run_id})}"

@@ -21,15 +21,14 @@ class LazyReviewApp:
 
     @cached_property
     def _app(self) -> ASGIApp:
-        from xbook.review.web.app import review_app
-        from xbook_operators.review_host import AirflowHost
+        from xbook_operators.review_books import books_app
 
-        return review_app(AirflowHost())
+        return books_app()
 
 
 class XbookPlugin(AirflowPlugin):
     name = "xbook"
     fastapi_apps = [{"name": "xbook review", "app": LazyReviewApp(), "url_prefix": PREFIX}]  # noqa: RUF012
     external_views = [  # noqa: RUF012
-        {"name": "Review", "href": review_path(), "url_route": "xbook-review", "destination": "nav"}
+        {"name": "Review", "href": f"{review_path()}books/", "url_route": "xbook-review", "destination": "nav"}
     ]

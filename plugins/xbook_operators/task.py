@@ -5,16 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
 
+from xbook import resources
 from xbook.errors import InputError, NothingToPublish, TransientError, XbookError
+from xbook_operators.deployment import deployment_of
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
+    from xbook.config.settings import Config
     from xbook.storage.endpoints import Endpoint
     from xbook.storage.store import Store
 
@@ -26,10 +31,14 @@ EDITION_KEY = "edition"
 @contextmanager
 def task_store(context: Context) -> Iterator[Store]:
     """Opens the store. Inside it, an error that a retry cannot mend fails the task at once."""
-    from xbook.storage.store import open_store
+    from xbook.storage.migrations import require_current_schema
+    from xbook.storage.ownership import require_own_database
 
+    deployment = deployment_of(context)
     try:
-        with open_store(database_arguments(), service_connection) as store:
+        with book_store(deployment.own_name) as store:
+            require_current_schema(store.db)
+            require_own_database(store.db, deployment.identity.name)
             yield store
     except TransientError:
         raise
@@ -38,6 +47,28 @@ def task_store(context: Context) -> Iterator[Store]:
         raise AirflowSkipException(str(reason)) from reason
     except XbookError as error:
         raise AirflowFailException(str(error)) from error
+
+
+@contextmanager
+def book_store(own_name: str | None, find: Callable[[str], Any] | None = None) -> Iterator[Store]:
+    """`find` looks a connection up outside a task."""
+    from xbook.storage.artifacts import Artifacts
+    from xbook.storage.endpoints import OwnConnections
+    from xbook.storage.store import open_store
+
+    shared = partial(service_connection, find=find)
+    connections = OwnConnections(own_name, shared) if own_name else shared
+    with open_store(database_arguments(find, own_name), connections) as store:
+        yield replace(store, artifacts=Artifacts(resources.home() / "named" / own_name)) if own_name else store
+
+
+def claimed_config(store: Store, context: Context) -> Config:
+    """The book's config, once it is certain that the database and the folder are no other book's."""
+    from xbook.storage.ownership import claim_store
+
+    config = deployment_of(context).load_config()
+    claim_store(store, config.name)
+    return config
 
 
 def edition_of(context: Context) -> str:
@@ -65,16 +96,15 @@ def service_connection(connection_id: str, find: Callable[[str], Any] | None = N
     return Endpoint(address, connection.password or None)
 
 
-def database_arguments(find: Callable[[str], Any] | None = None) -> dict[str, Any]:
-    """`find` looks a connection up outside a task."""
-    if url := os.environ.get("XBOOK_DATABASE_URL"):
+def database_arguments(find: Callable[[str], Any] | None = None, own_name: str | None = None) -> dict[str, Any]:
+    if not own_name and (url := os.environ.get("XBOOK_DATABASE_URL")):
         return {"dsn": url}
+    connection_id = f"{CONNECTION_ID}_{own_name}" if own_name else CONNECTION_ID
     try:
-        connection = (find or Connection.get)(CONNECTION_ID)
+        connection = (find or Connection.get)(connection_id)
     except AirflowNotFoundException:
-        raise InputError(
-            f"xbook has no database. Add the Airflow connection {CONNECTION_ID}, or set XBOOK_DATABASE_URL."
-        ) from None
+        other_way = "" if own_name else ", or set XBOOK_DATABASE_URL"
+        raise InputError(f"xbook has no database. Add the Airflow connection {connection_id}{other_way}.") from None
     return connection_arguments(connection)
 
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from airflow.sdk import BaseOperator
 
-from xbook.config.loading import load_config
-from xbook_operators.task import task_store
+from xbook_operators.task import claimed_config, task_store
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -20,7 +19,7 @@ class ConsolidateOperator(BaseOperator):
         from xbook.upkeep.consolidation import consolidate
 
         with task_store(context) as store:
-            consolidate(store, load_config())
+            consolidate(store, claimed_config(store, context))
 
 
 class RetainOperator(BaseOperator):
@@ -30,7 +29,7 @@ class RetainOperator(BaseOperator):
         from xbook.upkeep.retention import apply_retention
 
         with task_store(context) as store:
-            apply_retention(store, load_config())
+            apply_retention(store, claimed_config(store, context))
 
 
 class IndexOperator(BaseOperator):
@@ -40,4 +39,4 @@ class IndexOperator(BaseOperator):
         from xbook.upkeep.indexing import update_index
 
         with task_store(context) as store:
-            update_index(store, load_config())
+            update_index(store, claimed_config(store, context))

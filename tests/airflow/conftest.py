@@ -25,7 +25,9 @@ class Scripted:
             "XBOOK_CONFIG": str(self.config),
             "XBOOK_DATABASE_URL": "never opened",
             "XBOOK_TEST_SCRIPT": str(self._script),
-            "PYTHONPATH": str(Path(__file__).with_name("scripted")),
+            "PYTHONPATH": os.pathsep.join(
+                filter(None, [str(Path(__file__).with_name("scripted")), os.environ.get("PYTHONPATH")])
+            ),
         }
         self.expect()
 

@@ -4,12 +4,15 @@ import csv
 import re
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import click
 
 from xbook.cli.output import result
-from xbook.cli.services import database_url, opened_store
+from xbook.cli.services import config_option, database_url, opened_store
+from xbook.config.loading import load_identity
 from xbook.storage import migrations
+from xbook.storage.ownership import record_name
 from xbook.storage.read_only import read_only_rows
 from xbook.storage.store import open_store
 
@@ -29,8 +32,12 @@ def sql(query: str, raw: bool) -> None:
 
 
 @click.command()
-def migrate() -> None:
+@config_option
+@click.option("--rename", is_flag=True, help="Also record the config's name as this database's and this folder's.")
+def migrate(config_file: Path | None, rename: bool) -> None:
     """Create or upgrade xbook's schemas in the database."""
     with database_url() as url, open_store({"dsn": url}) as store:
         applied = migrations.migrate(store.db)
+        if rename:
+            record_name(store, load_identity(config_file).name)
     result("\n".join(f"Applied {name}" for name in applied) or "The schema is up to date.")

@@ -11,6 +11,7 @@ from xbook import resources
 from xbook.config.calendar import parse_edition
 from xbook.local.postgres import embedded_postgres
 from xbook.storage.migrations import migrate, require_current_schema
+from xbook.storage.ownership import require_one_book
 from xbook.storage.store import Store, open_store
 
 config_option = click.option(
@@ -45,4 +46,5 @@ def opened_store() -> Iterator[Store]:
             require_current_schema(store.db)
         else:
             migrate(store.db)
+        require_one_book(store)
         yield store

@@ -26,13 +26,17 @@ def config_path(named: Path | None = None) -> Path | None:
     return default if default.is_file() else None
 
 
-def load_identity() -> Identity:
+def load_identity(named: Path | None = None) -> Identity:
     """Only the name and schedule, so that a fault elsewhere fails `plan` and the DAG stays in the UI."""
-    return _validated(Identity, config_path())
+    return _validated(Identity, config_path(named))
 
 
-def load_config(named: Path | None = None, posts: Sequence[Path] = ()) -> Config:
-    """The whole config, with absolute paths. `posts` or XBOOK_POSTS replaces its files, and XBOOK_MODEL its model."""
+def load_config(named: Path | None = None, posts: Sequence[Path] = (), *, overridden: bool = True) -> Config:
+    """The whole config, with absolute paths.
+
+    `posts` replaces its files. So does XBOOK_POSTS, and XBOOK_MODEL its model, unless `overridden` is off.
+    """
+    overrides = dict(os.environ) if overridden else {}
     path = config_path(named)
     config = _validated(Config, path)
     folder = path.parent if path else Path.cwd()
@@ -40,7 +44,7 @@ def load_config(named: Path | None = None, posts: Sequence[Path] = ()) -> Config
     def beside(relative: str) -> str:
         return str(folder / os.path.expanduser(relative))  # noqa: PTH111 (Path's raises for an unknown user)
 
-    posts = posts or [Path(entry) for entry in os.environ.get("XBOOK_POSTS", "").split(os.pathsep) if entry]
+    posts = posts or [Path(entry) for entry in overrides.get("XBOOK_POSTS", "").split(os.pathsep) if entry]
     files = [str(entry.absolute()) for entry in posts] or [beside(entry) for entry in config.source.files]
     claims = tuple(
         claim.model_copy(update={"examples": beside(claim.examples)}) if claim.examples else claim
@@ -51,7 +55,7 @@ def load_config(named: Path | None = None, posts: Sequence[Path] = ()) -> Config
         embedding = embedding.model_copy(update={"model": os.path.normpath(beside(embedding.model))})
     source = config.source.model_copy(update={"files": tuple(files)})
     paths = {key: beside(entry) for key in ("prompts", "style_guide") if (entry := getattr(config.model, key))}
-    model = config.model.model_copy(update={"name": os.environ.get("XBOOK_MODEL") or config.model.name, **paths})
+    model = config.model.model_copy(update={"name": overrides.get("XBOOK_MODEL") or config.model.name, **paths})
     return config.model_copy(update={"source": source, "claims": claims, "embedding": embedding, "model": model})
 
 

@@ -24,11 +24,25 @@ Connections = Callable[[str], Endpoint]
 """Looks up a connection by its id, such as xbook_openai."""
 
 
+@dataclass(frozen=True)
+class OwnConnections:
+    """Those of one book among several: xbook_openai_NAME, else the xbook_openai that all share."""
+
+    name: str
+    shared: Connections
+
+    def __call__(self, connection_id: str) -> Endpoint:
+        own = self.shared(f"{connection_id}_{self.name}")
+        return self.shared(connection_id) if own == Endpoint() else own
+
+
 def no_connections(connection_id: str) -> Endpoint:
     return Endpoint()
 
 
 def find_endpoint(service: Service, connections: Connections) -> Endpoint:
     """Never half of each, so that one's secret is not sent to the other's address."""
+    if isinstance(connections, OwnConnections):
+        return connections(f"xbook_{service}")  # The environment is the whole Airflow's, not this book's.
     url, secret = (os.environ.get(name, "").strip() or None for name in _VARIABLES[service])
     return Endpoint(url, secret) if url or secret else connections(f"xbook_{service}")

@@ -54,7 +54,9 @@ def standing(_store, _edition):
 
 
 for module_name, members in {
-    "storage.store": {"open_store": lambda *_: nullcontext()},
+    "storage.store": {"open_store": lambda *_: nullcontext(SimpleNamespace(db=None))},
+    "storage.migrations": {"require_current_schema": lambda *_: None},
+    "storage.ownership": {"require_own_database": lambda *_: None, "claim_store": lambda *_: None},
     "memory.plans": {"Run": SimpleNamespace},
     "memory.drafts": {"standing": standing},
     "stages.plan": {"plan_edition": plan_edition},

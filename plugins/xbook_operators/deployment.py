@@ -1,0 +1,56 @@
+"""One book as an Airflow runs it: its config, and the connections that are its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from xbook.config.loading import load_config, load_identity
+
+if TYPE_CHECKING:
+    from airflow.sdk import DAG, Context
+
+    from xbook.config.settings import Config, Identity
+
+TAG = "xbook"
+# The API server parses no DAG file, and learns from this tag which books have connections of their own.
+OWN_TAG_PREFIX = "xbook:"
+_MACRO = "xbook_deployment"
+
+
+@dataclass(frozen=True)
+class Deployment:
+    identity: Identity
+    config_file: Path | None = None
+    """None for the book that the environment describes."""
+
+    @classmethod
+    def from_environment(cls) -> Deployment:
+        return cls(load_identity())
+
+    @property
+    def own_name(self) -> str | None:
+        """Ends the ids of its connections. With one, the environment names no database, folder or service."""
+        return self.identity.name if self.config_file else None
+
+    def load_config(self) -> Config:
+        return load_config(self.config_file, overridden=self.config_file is None)
+
+    def dag_arguments(self, job: str, **task_defaults: Any) -> dict[str, Any]:
+        """What every DAG of the book is made with, so that its tasks find the book."""
+        return {
+            "dag_id": self.identity.dag_id(job),
+            "tags": {TAG, f"{OWN_TAG_PREFIX}{self.own_name}"} if self.own_name else {TAG},
+            "user_defined_macros": {_MACRO: self},
+            "catchup": False,
+            "default_args": task_defaults,
+        }
+
+
+def deployment_in(dag: DAG) -> Deployment:
+    return (dag.user_defined_macros or {}).get(_MACRO) or Deployment.from_environment()
+
+
+def deployment_of(context: Context) -> Deployment:
+    return deployment_in(context["dag"])
