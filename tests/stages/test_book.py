@@ -43,7 +43,7 @@ def test_book_json_has_the_public_keys(sample_store):
 def test_the_book_remembers(sample_store, markdown):
     text = markdown(sample_store, LAST)
     assert "Third day running, and the busiest" in text
-    assert "@skerrow_library joined today" in text
+    assert "Joining for the first time: @skerrow_library" in text
     assert re.search(r"New: .*shipwreck", text)
     assert re.search(r"Gone quiet: .*clock", text)
     before, after = quotes_in(published_book(sample_store.db, LAST).changes)

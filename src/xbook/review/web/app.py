@@ -43,11 +43,9 @@ def review_app(host: Host) -> FastAPI:
         login = host.login_url() if status == 401 else None
         return _page(request, "refusal", status, message=message, login=login)
 
-    app = FastAPI(
-        openapi_url=None,
-        dependencies=[Depends(admitted)],
-        exception_handlers={HTTPException: refuse, XbookError: refuse},
-    )
+    app = FastAPI(openapi_url=None, dependencies=[Depends(admitted)])
+    app.add_exception_handler(HTTPException, refuse)
+    app.add_exception_handler(XbookError, refuse)
     routes = _Routes(host)
     app.get("/")(routes.queue)
     app.get("/editions/{edition}")(routes.edition)
