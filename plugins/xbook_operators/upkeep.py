@@ -40,3 +40,13 @@ class IndexOperator(BaseOperator):
 
         with task_store(context) as store:
             update_index(store, claimed_config(store, context))
+
+
+class RecheckOperator(BaseOperator):
+    """Forgets the cited posts that their network no longer shows, within the configured budget."""
+
+    def execute(self, context: Context) -> None:
+        from xbook.upkeep.recheck import recheck
+
+        with task_store(context) as store:
+            recheck(store, claimed_config(store, context))

@@ -30,6 +30,7 @@ _COMMANDS = {
     "check": "check",
     "review": "review",
     "feedback": "feedback",
+    "forget": "forget",
 }
 
 

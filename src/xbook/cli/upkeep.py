@@ -9,15 +9,16 @@ from xbook.cli.services import config_option, opened_store
 from xbook.config.loading import load_config
 from xbook.upkeep.consolidation import consolidate
 from xbook.upkeep.indexing import update_index
+from xbook.upkeep.recheck import recheck
 from xbook.upkeep.retention import apply_retention
 
 
 @click.command()
 @config_option
 def upkeep(config_file: Path | None) -> None:
-    """Do what the DAG xbook_upkeep does: consolidate, apply retention, and update the index."""
+    """Do what the DAG xbook_upkeep does: consolidate, apply retention, update the index, and recheck posts."""
     config = load_config(config_file)
     with opened_store() as store:
-        for step in (consolidate, apply_retention, update_index):
+        for step in (consolidate, apply_retention, update_index, recheck):
             step(store, config)
     result("Upkeep is done.")

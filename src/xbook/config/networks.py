@@ -33,6 +33,7 @@ class NetworkSource(Section):
     x: XSource = XSource()
     cutoff_minutes: Annotated[float, Field(gt=0, le=1440)] = 45
     spread_minutes: Annotated[float, Field(ge=0, le=1440)] = 0
+    recheck_posts_per_day: Annotated[int, Field(ge=0, le=1_000_000)] = 0
 
     @model_validator(mode="after")
     def _spread_ends_before_the_cutoff(self) -> Self:

@@ -76,7 +76,7 @@ class FrontMatter:
     @property
     def revision_note(self) -> str:
         revision = self.book.revision
-        return " ".join([f"Revision {revision.number}.", *revision.changes]) if revision.number > 1 else ""
+        return " ".join([f"Revision {revision.number}."] * (revision.number > 1) + list(revision.changes))
 
     @property
     def busiest_first(self) -> list[Coverage]:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from xbook.config.calendar import Window
+from xbook.memory.tombstones import Tombstones
 from xbook.posts import Post, Profile, Record, Status
 from xbook.storage.artifacts import Artifacts, raw_key
 
@@ -22,6 +23,14 @@ class RawFile(Record):
     @property
     def is_complete(self) -> bool:
         return self.status in ("ok", "quiet")
+
+    def without(self, forgotten: Tombstones) -> "RawFile":
+        profile = forgotten.cleaned_profile(self.profile)
+        if self.profile and not profile:
+            return self.model_copy(update={"profile": None, "posts": (), "status": "not_found"})
+        posts = forgotten.cleaned_posts(self.posts)
+        status = "quiet" if self.status == "ok" and self.posts and not posts else self.status
+        return self.model_copy(update={"profile": profile, "posts": posts, "status": status})
 
 
 def write_raw(artifacts: Artifacts, raw: RawFile) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from xbook.config.calendar import Window
 from xbook.config.settings import Config
 from xbook.errors import InputError
+from xbook.memory.tombstones import follow_renamings
 from xbook.posts import Post, Profile, Record, handle_key
 from xbook.sources.files import Reading, list_files, read_files, signature
 from xbook.sources.rows import Fault
@@ -70,7 +71,8 @@ class FileScan:
 
     def _store(self, reading: Reading) -> None:
         posts: dict[str, list[Post]] = defaultdict(list)
-        for post in reading.posts:
+        forgotten = follow_renamings(self._db, reading.profiles.values())
+        for post in forgotten.cleaned_posts(reading.posts):
             posts[handle_key(post.handle)].append(post)
         faults: dict[str | None, list[str]] = defaultdict(list)
         handles = dict(reading.handles)
@@ -80,9 +82,11 @@ class FileScan:
             faults[owner].append(fault.message)
             if owner and fault.handle:
                 handles.setdefault(owner, fault.handle.removeprefix("@"))
+        handles = {key: handle for key, handle in handles.items() if not forgotten.has_handle(key)}
+        profiles = {key: forgotten.cleaned_profile(profile) for key, profile in reading.profiles.items()}
         overview = Overview(handles=tuple(handles[key] for key in sorted(handles)), faults=tuple(faults[None]))
         parts: dict[str, Record] = {_EVERYONE: overview} | {
-            key: AccountScan(profile=reading.profiles.get(key), posts=tuple(posts[key]), faults=tuple(faults[key]))
+            key: AccountScan(profile=profiles.get(key), posts=tuple(posts[key]), faults=tuple(faults[key]))
             for key in handles
             if key in self._handles or not self._handles
         }

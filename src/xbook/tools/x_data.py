@@ -9,6 +9,7 @@ from pydantic import Field
 
 from xbook.errors import InputError
 from xbook.memory.search import Filters, search
+from xbook.memory.tombstones import load_tombstones
 from xbook.posts import Engagement, Handle, PostId
 from xbook.sources.x_api import operations
 from xbook.tools.desk import Desk
@@ -99,7 +100,8 @@ def _from_x(desk: Desk, call: StoredData) -> Reply:
                 query = needed(call.query, "query")
                 query = f"({query}) from:{call.handle}" if call.handle else query
                 found = operations.search(x, query, since, until, limit=call.limit)
-    posts = found.posts if call.action == "fetch_thread" else found.posts[::-1]
+    kept = load_tombstones(desk.store.db).cleaned_posts(found.posts)
+    posts = kept if call.action == "fetch_thread" else kept[::-1]
     return Reply(desk, *found.gaps, detailed=call.format == "detailed").add_posts(posts)
 
 

@@ -32,6 +32,8 @@ def _raise_for_refusal(reply: Reply) -> None:
         raise Unavailable("not_found", _GONE[name])
     if name in ("BlockedActor", "BlockedByActor"):
         raise Unavailable("private", "The account's posts are blocked.")
+    if name == "NotFound" and reply.status == 400:
+        raise Unavailable("not_found", "Bluesky has no such post.")
     # A missing account has no error of its own name.
     if reply.status == 400 and ("not found" in message.lower() or "actor must be" in message):
         raise Unavailable("not_found", "Bluesky has no such account.")
@@ -107,19 +109,19 @@ def _lookup_of(actor: Row, account: Account) -> Lookup:
     return Lookup(profile=profile)
 
 
-def _http() -> Http:
+def bluesky_http() -> Http:
     return Http(BLUESKY, os.environ.get(BLUESKY.url_setting, "").strip().rstrip("/").removesuffix("/xrpc"))
 
 
 @contextmanager
 def open_bluesky(db: Database, caller: str, pace: Pace) -> Iterator[BlueskyNetwork]:
-    with closing(_http()) as http:
+    with closing(bluesky_http()) as http:
         yield BlueskyNetwork(Requester(http, Circuit(db, "bluesky", caller, pace.clock), pace))
 
 
 def check_accounts(accounts: Sequence[Account]) -> str:
     """Needs no database. Raises for the first account that cannot be read."""
-    with closing(_http()) as http:
+    with closing(bluesky_http()) as http:
         for account in accounts:
             try:
                 reply = http.get(_PROFILE_PATH, _actor(account))

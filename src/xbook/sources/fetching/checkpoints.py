@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from xbook.config.accounts import Account
+from xbook.memory.tombstones import load_tombstones
 from xbook.posts import Embedded, Post, Status, handle_key
 from xbook.sources.fetching.failures import ComeBackLater
 from xbook.sources.fetching.network import TimelinePage
@@ -81,7 +82,7 @@ class Checkpoint:
                 "body": post.model_dump_json(),
                 "post_ids": [post.post_id, *_ids_in(post.embedded), *_ids_in(post.parent)],
             }
-            for post in posts
+            for post in load_tombstones(self._db).cleaned_posts(posts)
         }
         upsert(self._db, "fetched_posts", [*self._key, "post_id"], list(rows.values()))
 

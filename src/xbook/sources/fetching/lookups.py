@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from xbook.config.accounts import Account
+from xbook.memory.tombstones import follow_renamings
 from xbook.posts import handle_key
 from xbook.sources.fetching.network import Lookup, Network
 from xbook.storage.database import Database
@@ -42,6 +43,7 @@ class Lookups:
     def save(self, account: Account, lookup: Lookup) -> None:
         key = {"edition": self._edition, "handle_key": handle_key(account.handle)}
         with self._db.transaction():
+            lookup = lookup.without(follow_renamings(self._db, filter(None, [lookup.profile])))
             row = key | {"run_id": self._run_id, "body": lookup.model_dump_json()}
             upsert(self._db, "profile_lookups", list(key), [row])
             if lookup.profile:

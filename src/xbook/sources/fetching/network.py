@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from xbook.config.accounts import Account
 from xbook.config.calendar import Window
+from xbook.memory.tombstones import Tombstones
 from xbook.posts import Post, Profile, Record
 from xbook.sources.fetching.failures import Unavailable
 
@@ -23,6 +24,12 @@ class Lookup(Record):
         if self.profile is None:
             raise Unavailable(self.status, self.reason)
         return self.profile
+
+    def without(self, forgotten: Tombstones) -> "Lookup":
+        profile = forgotten.cleaned_profile(self.profile)
+        if self.profile and not profile:
+            return Lookup(reason="The account was forgotten.")
+        return self.model_copy(update={"profile": profile})
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import json
 from xbook.config.accounts import Account
 from xbook.config.settings import Config
 from xbook.errors import InputError
+from xbook.memory.tombstones import follow_renamings
 from xbook.posts import MAX_ACCOUNTS, handle_key
 from xbook.sources.fetching.failures import Unavailable
 from xbook.sources.fetching.lookups import Lookups, with_known_ids
@@ -45,8 +46,11 @@ def _members(db: Database, x: XClient, edition: str, run_id: str, list_id: str) 
         body = _page(x, list_id, token)
         token = next_token(body)
         with db.transaction():
-            for lookup in map(lookup_of, objects_in(body, "data")):
-                profile = lookup.require_profile()
+            lookups = list(map(lookup_of, objects_in(body, "data")))
+            forgotten = follow_renamings(db, [lookup.require_profile() for lookup in lookups])
+            for lookup in lookups:
+                if forgotten.has_account(profile := lookup.require_profile()):
+                    continue
                 members[profile.handle] = profile.network_id
                 Lookups(db, edition, run_id).save(Account(handle=profile.handle), lookup)
             upsert(db, "list_readings", list(key), [key | {"members": json.dumps(members), "next_token": token}])

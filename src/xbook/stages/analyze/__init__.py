@@ -4,7 +4,7 @@ from functools import partial
 
 from xbook.config.accounts import Account
 from xbook.embedding.text import subject_text
-from xbook.errors import XbookError
+from xbook.errors import TransientError, XbookError
 from xbook.language.passages import QUOTABLE, best_passage
 from xbook.language.sentiment import sentiment_of
 from xbook.llm.models import Models
@@ -14,6 +14,7 @@ from xbook.memory.claims import Verdict, claims_to_judge, observe_stances, withd
 from xbook.memory.plans import Plan, draft_of, load_plan
 from xbook.memory.posts import ReadPost, refuse_reused_ids, save_posts
 from xbook.memory.stance.classifier import Classifier
+from xbook.memory.tombstones import load_tombstones
 from xbook.memory.vectors import vectors_for
 from xbook.posts import Post
 from xbook.sources.raw import RawFile
@@ -30,7 +31,8 @@ def analyze_account(store: Store, edition: str, handle: str) -> None:
     if account is None:
         return  # A later run planned the edition without it.
     with recording_failure(store.db, edition, handle, "analyze"):
-        _analyze(store, plan, account, _raw_file(store, edition, account.handle))
+        raw = _raw_file(store, edition, account.handle)
+        _analyze(store, plan, account, raw.without(load_tombstones(store.db)))
 
 
 def _raw_file(store: Store, edition: str, handle: str) -> RawFile:
@@ -55,6 +57,8 @@ def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
     }
     account_id = observe_account(db, raw.profile, plan.window.start) if raw.profile else None
     with db.transaction(lock=f"account {account_id}"):
+        if raw.without(load_tombstones(db)) != raw:
+            raise TransientError("Some of this account's posts were forgotten while they were analysed. Run it again.")
         if account_id:
             reads = (ReadPost(post, feed.sentiment.get(post.post_id), post.post_id in feed.passages) for post in posts)
             refuse_reused_ids(db, account_id, posts, plan.window)

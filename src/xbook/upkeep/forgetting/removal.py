@@ -1,0 +1,125 @@
+"""Works out, from the tombstones, which stored posts go and which lose a part."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from xbook.memory.tombstones import Tombstones, bury_marks, bury_posts, copy_mark, id_mark, load_tombstones
+from xbook.posts import HANDLE_PATTERN, Embedded, Post
+from xbook.storage.database import Database
+from xbook.upkeep.forgetting.wording import Wording
+
+_POSTS_A_QUERY = 5000
+_POSTS = (
+    "SELECT post_id, handle, posted_at, kind, coalesce(text, '') AS text, embedded, parent "
+    "FROM posts JOIN accounts USING (account_id) WHERE post_id > %s ORDER BY post_id LIMIT %s"
+)
+_EDITIONS = """
+SELECT edition FROM editions WHERE EXISTS (
+    SELECT FROM posts WHERE post_id = ANY(%(ids)s) AND posted_at >= window_start AND posted_at < window_end)
+UNION SELECT edition FROM revisions WHERE post_ids && %(ids)s::text[]
+"""
+
+
+@dataclass(frozen=True)
+class Removal:
+    tombstones: Tombstones
+    account_ids: list[int]
+    changed: dict[str, Post]
+    """Other people's posts that embed, answer or name what goes, as they are to be kept."""
+    carriers: set[str]
+    """Those of them that lose embedded words, which a model may have paraphrased."""
+    editions: set[str]
+    """Those that read or cited any of it."""
+    wording: Wording
+    stale_names: set[str] = field(default_factory=set)
+    """The titles and claims that went. Each step adds to them, for the later steps to look for."""
+
+    @property
+    def gone(self) -> list[str]:
+        return sorted(self.tombstones.post_ids)
+
+    @property
+    def touched(self) -> list[str]:
+        return [*self.gone, *self.changed]
+
+    def names_account(self, text: str) -> bool:
+        """With or without the @, so an ordinary word can match."""
+        words = {*re.findall(HANDLE_PATTERN, text), *re.findall(r"\w+", text)} if self.tombstones.marks else ()
+        return any(map(self.tombstones.has_handle, words))
+
+    def gave(self, name: str) -> bool:
+        """Whether a title or a theme's name came from what goes."""
+        names_author = name.startswith("From ") and self.names_account(name)
+        return names_author or self.tombstones.masked(name) != name or self.wording.gave(name)
+
+    def shows_in(self, text: str) -> bool:
+        return (
+            self.wording.is_repeated_in(text)
+            or self.tombstones.masked(text) != text
+            or self.tombstones.has_handle(text)
+            or text in self.stale_names
+            or any(name in text for name in self.stale_names if " " in name)
+            or not self.tombstones.post_ids.isdisjoint(re.findall(r"\bpost (\S*[^\s.,;:)])", text))
+        )
+
+    def shows_in_json(self, body: str) -> bool:
+        try:
+            return any(map(self.shows_in, _strings(json.loads(body))))
+        except ValueError:
+            return self.shows_in(body)
+
+
+def find_removal(db: Database) -> Removal:
+    """Adds tombstones for all that goes with the named: an account's posts, and reposts of a post."""
+    named = load_tombstones(db)
+    accounts = [
+        row
+        for row in db.rows("SELECT account_id, handle, network_id FROM accounts")
+        if named.has_handle(row.handle) or id_mark(row.network_id) in named.marks
+    ]
+    select = "SELECT post_id FROM posts WHERE account_id = ANY(%s)"
+    account_ids = [account.account_id for account in accounts]
+    bury_posts(db, db.column(select, [account_ids]), "account")
+    named = load_tombstones(db)
+    copies = [copy for post in _stored_posts(db) for copy in (post, *_copies_in(post)) if named.has_post(copy)]
+    bury_posts(db, filter(None, (copy.post_id for copy in copies)), "account")
+    bury_marks(db, (copy_mark(copy.handle, copy.text) for copy in copies))
+
+    named = load_tombstones(db)
+    pairs = [(post, kept) for post in _stored_posts(db) if (kept := named.cleaned(post)) != post]
+    bury_posts(db, (post.post_id for post, kept in pairs if kept is None), "repost")
+    changed = {kept.post_id: kept for _, kept in pairs if kept}
+    carriers = {post.post_id for post, kept in pairs if kept and any(map(named.has_post, _copies_in(post)))}
+    editions = set(db.column(_EDITIONS, {"ids": [post.post_id for post, _ in pairs]}))
+    remaining = (part for post in _stored_posts(db) if (kept := named.cleaned(post)) for part in _texts_in(kept))
+    wording = Wording((copy.text for copy in copies if copy.text), remaining)
+    return Removal(load_tombstones(db), account_ids, changed, carriers, editions, wording)
+
+
+def _stored_posts(db: Database) -> Iterator[Post]:
+    """Those that retention has emptied too, which still name whom they answered."""
+    last = ""
+    while rows := db.rows(_POSTS, [last, _POSTS_A_QUERY]):
+        yield from (Post.model_validate(row._asdict()) for row in rows)
+        last = rows[-1].post_id
+
+
+def _copies_in(post: Post) -> Iterator[Embedded]:
+    for copy in (post.embedded, post.parent):
+        while copy:
+            yield copy
+            copy = copy.quoted
+
+
+def _texts_in(post: Post) -> Iterator[str]:
+    return filter(None, (post.text, *(copy.text for copy in _copies_in(post))))
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _strings(item)

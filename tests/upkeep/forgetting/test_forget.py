@@ -1,0 +1,195 @@
+"""`xbook forget`, judged by a scan of every table and artifact."""
+
+import json
+
+import pytest
+from tests import scripted_model as fair
+from tests.feeds import changed
+from tests.model_server import model_server
+from tests.pipeline import draft_edition, make_edition, remember_edition
+from tests.traces import runs_of, traces
+
+from xbook.book.edition import Book
+from xbook.errors import InputError, TransientError
+from xbook.memory.drafts import published_book
+from xbook.review.editing import OpenDraft
+from xbook.review.feedback import correct_stance, give_feedback
+from xbook.review.verdicts import record_verdict
+from xbook.sources.files import read_files
+from xbook.storage.artifacts import Artifacts
+from xbook.upkeep.forgetting import Target, forget, is_unfinished
+from xbook.upkeep.forgetting.books import NOTICE
+from xbook.upkeep.recheck import recheck
+from xbook.upkeep.retention import apply_retention
+
+EDITIONS = FIRST, SECOND, LAST = "2019-03-04", "2019-03-05", "2019-03-06"
+BAKER, CHANGE_OF_MIND, OVERDUE_BOOK = "skerrow_bakes", "1095", "1014"
+
+
+@pytest.fixture(scope="module")
+def posts(sample_config):
+    from pathlib import Path
+
+    return {post.post_id: post for post in read_files(list(map(Path, sample_config.source.files))).posts}
+
+
+def words_of(posts, *names):
+    """The wording that only these posts, or these accounts' posts, have."""
+    theirs = [post for post in posts.values() if {post.post_id, post.handle} & set(names)]
+    others = [post.text for post in posts.values() if post not in theirs]
+    return runs_of([post.text for post in theirs], apart_from=others)
+
+
+def assert_books_are_sound(store, xbook):
+    for key in store.artifacts.keys("books"):
+        if key.endswith("/book.md"):
+            checked = xbook(store, "check", store.artifacts.location(key))
+            assert checked.exit_code == 0, checked.output
+    for row in store.db.rows("SELECT * FROM revisions"):
+        book = Book.model_validate_json(row.book)
+        assert store.artifacts.read(f"books/{row.edition}/revisions/{row.revision}/book.json").decode() == row.book
+        assert (row.content_hash, row.post_ids) == (book.content_hash, [source.post_id for source in book.sources])
+        assert [source.number for source in book.sources] == list(range(1, len(book.sources) + 1))
+
+
+def test_a_quoted_post_goes_from_everywhere_and_stays_gone(sample_store, sample_config, xbook, posts):
+    store, words = sample_store, words_of(posts, CHANGE_OF_MIND)
+    correct_stance(store, CHANGE_OF_MIND, "bridge", "against", "ada")
+    assert {"xbook_store.posts", f"books/{LAST}/book.html", "xbook_store.drafts"} <= set(traces(store, words))
+    untouched, quotes = published_book(store.db, FIRST), len(published_book(store.db, LAST).sources)
+
+    said = xbook(store, "forget", f"https://example.org/{BAKER}/{CHANGE_OF_MIND}").output
+
+    assert "Removed 2 posts" in said
+    assert f"books/{LAST}/revisions/1" in said
+    assert traces(store, words) == {}
+    assert set(traces(store, [f'"{CHANGE_OF_MIND}"'])) <= {"xbook_store.forgotten_posts", *COUNTING_TABLES}
+    assert published_book(store.db, FIRST) == untouched
+    assert quotes - 6 <= len(published_book(store.db, LAST).sources) < quotes
+    text = store.artifacts.read(f"books/{LAST}/book.md").decode()
+    assert NOTICE in text
+    assert "changed position on" not in text
+    assert store.db.value("SELECT text FROM xbook.posts WHERE post_id = '1102'") == posts["1102"].text
+    assert_books_are_sound(store, xbook)
+    assert "Nothing of it was stored" in xbook(store, "forget", CHANGE_OF_MIND).output
+    for refresh in (False, True):
+        make_edition(store, sample_config, LAST, refresh)
+    assert traces(store, words) == {}
+
+
+# Their row numbers run past the sample's post ids.
+COUNTING_TABLES = ("xbook_store.search_backlog",)
+
+
+def test_an_account_goes_with_its_handle_though_the_config_still_names_it(
+    sample_store, sample_config, xbook, posts, caplog
+):
+    store, words = sample_store, {*words_of(posts, BAKER), BAKER, "Odo Pellam's Bakery", "Up since three"}
+    give_feedback(store, LAST, 1, "not_today", "ada", f"@{BAKER} asked")
+    log = store.artifacts.location("logs/run-1.log")
+    store.artifacts.write("logs/run-1.log", f"scrape map_index={BAKER}\nscrape map_index=skerrow_bugle\n".encode())
+    assert len(traces(store, [BAKER])) > 20
+
+    assert "Removed 1 account" in xbook(store, "forget", f"@{BAKER.upper()}").output
+
+    assert traces(store, words) == {}
+    assert store.artifacts.read("logs/run-1.log") == b"scrape map_index=skerrow_bugle\n", log
+    assert store.db.value("SELECT count(*) FROM xbook.relations") > 0
+    assert_books_are_sound(store, xbook)
+    caplog.clear()
+    book = make_edition(store, sample_config, LAST, refresh=True)
+    assert len(book.coverage) == len(sample_config.target_accounts) - 1
+    assert "Entry 5 of target_accounts" in caplog.text
+    assert BAKER not in caplog.text
+    make_edition(store, changed(sample_config, target_accounts=[]), SECOND)
+    assert traces(store, words) == {}
+    with pytest.raises(InputError, match="forgotten"):
+        make_edition(store, changed(sample_config, target_accounts=[BAKER]), FIRST)
+
+
+def test_what_a_model_made_of_the_words_goes_too(store, sample_config, xbook, posts, monkeypatch):
+    claim, title = "A library book came back through our letterbox", "The letterbox"
+
+    def themes(asked):
+        named = fair.themes(asked)
+        for theme, entry in zip(named["themes"], asked.data["material"], strict=True):
+            if "letterbox" in json.dumps(entry):
+                theme |= {"name": title, "description": f"{claim}.", "new_claims": [claim]}
+        return named
+
+    def sorting(asked):
+        reply = fair.sorting(asked)
+        for answer, post in zip(reply["posts"], asked.data["material"], strict=True):
+            answer["stances"] = [{"claim": key, "stance": "for", "clarity": "stated"} for key in post["claims"]]
+        return reply
+
+    config = changed(sample_config, model={"name": "scripted"}, claims=[], review={"every_edition": True})
+    words = {*words_of(posts, OVERDUE_BOOK), "letterbox"}
+    with model_server(monkeypatch, fair.model_with(Themes=themes, Sorting=sorting)) as server:
+        make_edition(store, config, FIRST)
+        draft_edition(store, config, SECOND)
+        OpenDraft(store, SECOND, "ada", None).send_back(1, f"Say less of @{BAKER}.")
+        record_verdict(store, SECOND, "rejected", "ada", posts[OVERDUE_BOOK].text)
+        held = {place.split("/")[0].removeprefix("xbook_store.") for place in traces(store, words)}
+        assert held >= {"claims", "theme_days", "model_replies", "transcripts", "analyses", "verdicts", "books"}
+        calls = len(server.requests)
+
+        xbook(store, "forget", "--post", OVERDUE_BOOK)
+        assert traces(store, words) == {}
+        assert_books_are_sound(store, xbook)
+        said = xbook(store, "forget", "--account", BAKER).output
+        words |= {*words_of(posts, BAKER), BAKER}
+        assert traces(store, words) == {}
+        assert_books_are_sound(store, xbook)
+        assert len(server.requests) == calls
+        assert "model" in {chapter.engine for chapter in published_book(store.db, FIRST).chapters}
+        assert store.artifacts.keys("transcripts"), said
+
+        make_edition(store, config, FIRST)
+        assert any("earlier outline" in reason for reason in draft_edition(store, config, SECOND).reasons)
+    assert traces(store, words) == {}
+
+
+def test_intervals_are_those_of_a_store_that_never_had_the_post(sample_store, store, sample_config):
+    views = (
+        "SELECT handle, claim_id, stance, valid_from, valid_to, evidence_post_id FROM xbook.stances ORDER BY 1, 4",
+        "SELECT least(handle_a, handle_b), greatest(handle_a, handle_b), relation, valid_from, valid_to "
+        "FROM xbook.relations ORDER BY 1, 2, 4",
+        "SELECT post_id, thread_id FROM xbook.posts ORDER BY 1",
+    )
+    before = sample_store.db.rows(views[0])
+    for each in (sample_store, store):
+        forget(each, sample_config, [Target("post", CHANGE_OF_MIND), Target("post", "1021")])
+    for edition in EDITIONS:
+        remember_edition(store, sample_config, edition)
+    assert sample_store.db.rows(views[0]) != before
+    for view in views:
+        assert sample_store.db.rows(view) == store.db.rows(view)
+    sizes = "SELECT sum(size) = (SELECT count(*) FROM xbook.post_themes) FROM themes"
+    assert sample_store.db.value(sizes)
+
+
+def test_upkeep_finishes_what_a_crash_left_even_in_expired_editions(sample_store, sample_config, posts, monkeypatch):
+    store, config = sample_store, changed(sample_config, memory={"retention_days": 1})
+    apply_retention(store, config)
+    write, written = Artifacts.write, []
+
+    def failing(self, key, content):
+        written.append(key)
+        if len(written) == 8:
+            raise TransientError("The disk is full.")
+        write(self, key, content)
+
+    monkeypatch.setattr(Artifacts, "write", failing)
+    with pytest.raises(TransientError):
+        forget(store, config, [Target("account", BAKER)])
+    assert is_unfinished(store.db)
+    recheck(store, config)
+    assert not is_unfinished(store.db)
+    assert traces(store, {*words_of(posts, BAKER), BAKER}) == {}
+
+
+def test_a_config_that_names_another_index_is_refused_before_anything_goes(sample_store, sample_config):
+    with pytest.raises(InputError, match="--config"):
+        forget(sample_store, changed(sample_config, search={"backend": "weaviate"}), [Target("account", BAKER)])
+    assert not is_unfinished(sample_store.db)
