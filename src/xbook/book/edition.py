@@ -6,12 +6,13 @@ from typing import Literal
 
 from pydantic import computed_field
 
+from xbook.book.charts import Charts
 from xbook.book.short import ShortEdition
 from xbook.book.text import Block, Blocks, Paragraph, Quote, Spans, cited_in, quotes_in, words_in
 from xbook.config.calendar import Window
-from xbook.config.settings import Style
+from xbook.config.settings import Attribution, QuoteLayout, Style
 from xbook.language.sentences import word_count
-from xbook.posts import Record, Status, UtcTime
+from xbook.posts import Kind, Post, Record, Status, UtcTime
 
 Engine = Literal["extractive", "model"]
 
@@ -37,6 +38,23 @@ class Source(Record):
     handle: str
     posted_at: UtcTime
     url: str | None
+    display_name: str | None = None
+    text: str = ""
+    """All of the account's own words in the post: empty for a repost."""
+    kind: Kind = "post"
+    other_handle: str | None = None
+    """Whose post it answers, quotes or reposts, where that is known."""
+
+    @classmethod
+    def of(cls, number: int, post: Post, display_name: str | None = None) -> "Source":
+        other = post.parent if post.kind == "reply" else post.embedded
+        shown = post.model_dump(include={"post_id", "handle", "posted_at", "url", "text", "kind"})
+        return cls(number=number, display_name=display_name, other_handle=other.handle if other else None, **shown)
+
+
+class Layout(Record):
+    attribution: Attribution = "prominent"
+    quotes: QuoteLayout = "inline"
 
 
 class Suggestion(Record):
@@ -118,6 +136,7 @@ class Book(Record):
     fallbacks: tuple[str, ...] = ()
     """The pieces that a model should have made and the extractive engine did, each with the reason."""
     style: Style
+    layout: Layout = Layout()
     revision: Revision = Revision()
     window: Window
     timezone: str
@@ -130,6 +149,7 @@ class Book(Record):
     changes: Blocks
     """What changed since earlier editions."""
     short_items: Blocks
+    charts: Charts = Charts()
     sources: tuple[Source, ...] = ()
     short_editions: tuple[ShortEdition, ...] = ()
     evaluation: Evaluation | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from xbook.book.charts import Charts
 from xbook.book.edition import Coverage, Suggestion
 from xbook.config.calendar import Window
 from xbook.config.settings import BookSettings
@@ -161,6 +162,8 @@ class Snapshot(Record):
     embedding_model: str
     coverage: tuple[Coverage, ...]
     account_ids: dict[str, int]
+    display_names: dict[str, str] = {}  # noqa: RUF012
+    """By handle."""
     stories: tuple[Story, ...]
     gone_quiet: tuple[QuietStory, ...]
     debates: tuple[Debate, ...]
@@ -168,6 +171,7 @@ class Snapshot(Record):
     published_subjects: tuple[str, ...]
     """The accounts, sensitive topics and disputes of earlier books."""
     outline: Outline
+    charts: Charts = Charts()
     models: dict[str, str] = {}  # noqa: RUF012
     """By role. Empty for the extractive engine."""
     voice: Voice = Voice()

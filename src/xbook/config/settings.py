@@ -19,6 +19,8 @@ from xbook.posts import MAX_ACCOUNTS, Record, handle_key
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 Style = Literal["analytical", "narrative", "summary"]
+Attribution = Literal["prominent", "notes"]
+QuoteLayout = Literal["inline", "cards"]
 
 
 def _clock_time(value: object) -> object:
@@ -53,6 +55,8 @@ class BookSettings(Section):
     min_chapters: Positive = 3
     max_chapters: Annotated[int, Field(gt=0, le=100)] = 7
     style: Annotated[Style, Lowered] = "analytical"
+    attribution: Annotated[Attribution, Lowered] = "prominent"
+    quotes: Annotated[QuoteLayout, Lowered] = "inline"
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from xbook.book.edition import Book, Chapter, Source
+from xbook.book.edition import Book, Chapter, Layout, Source
 from xbook.book.figures import figure
 from xbook.book.snapshot import Debate, Material, Reversal, Story
 from xbook.book.stances import claim_label, positions_on
@@ -37,6 +37,7 @@ def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
             *(f"chapter {chapter.number} ({chapter.fallback})" for chapter in chapters if chapter.fallback),
         ),
         style=settings.style,
+        layout=Layout(attribution=settings.attribution, quotes=settings.quotes),
         window=snapshot.window,
         timezone=snapshot.timezone,
         target_word_count=settings.target_word_count,
@@ -46,11 +47,11 @@ def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
         chapters=tuple(chapters),
         changes=tuple(_changes(material, chapters)),
         short_items=tuple(_short_items(material)),
+        charts=snapshot.charts.of_themes({chapter.theme_id for chapter in chapters}),
     )
     cited = (material.posts[post_id] for post_id in cited_in(book.blocks) if post_id in material.posts)
     sources = tuple(
-        Source(number=number, post_id=post.post_id, handle=post.handle, posted_at=post.posted_at, url=post.url)
-        for number, post in enumerate(cited, start=1)
+        Source.of(number, post, snapshot.display_names.get(post.handle)) for number, post in enumerate(cited, start=1)
     )
     return book.model_copy(update={"sources": sources})
 

@@ -35,6 +35,8 @@ def _content_changes(old: Book, new: Book) -> list[str]:
         changes.append(f"It has {counted(len(new.chapters), 'chapter')}, where it had {len(old.chapters)}.")
     if old.style != new.style:
         changes.append(f"Its style is now {new.style}.")
+    if old.layout != new.layout:
+        changes.append("Its layout changed.")
     before, after = (set(quotes_in(book.blocks)) for book in (old, new))
     if before != after:
         changes.append(f"{counted(len(after - before), 'quote')} came in, and {len(before - after)} went out.")

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from xbook.book.snapshot import Snapshot, Story
 from xbook.memory import positions, recall
+from xbook.memory.charting import DAILY_LOOK_BACK, chart_data, display_names
 from xbook.memory.claims import configured_claims
 from xbook.memory.drafts import published_subjects
 from xbook.memory.feedback import unwanted_stories
@@ -53,12 +54,21 @@ def take_snapshot(day: Day, feedback_ids: Collection[int]) -> Snapshot:
         embedding_model=day.model,
         coverage=tuple(day.coverage(topics)),
         account_ids=day.account_ids,
+        display_names=display_names(db, present.handles, plan.window.end),
         stories=tuple(stories),
         gone_quiet=tuple(muting.quiet_stories(recall.gone_quiet(db, present, themes))),
         debates=tuple(debates),
         withheld_claims=_withheld(day, themes),
         published_subjects=tuple(published_subjects(db, plan.edition)),
         outline=outline,
+        charts=chart_data(
+            db,
+            present.day - DAILY_LOOK_BACK,
+            present.day,
+            themes={story.theme_id: story.name for story in stories},
+            claim_ids=[debate.claim_id for debate in debates],
+            handles=present.handles,
+        ),
     )
 
 
