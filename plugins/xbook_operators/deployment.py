@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from airflow.sdk import Asset
 
 from xbook.config.loading import load_config, load_identity
+from xbook_operators.callbacks import CALLBACKS
 
 if TYPE_CHECKING:
-    from airflow.sdk import DAG, Context
+    from airflow.sdk import DAG, BaseNotifier, Context
 
     from xbook.config.settings import Config, Identity
 
 TAG = "xbook"
 # The API server parses no DAG file, and learns from this tag which books have connections of their own.
 OWN_TAG_PREFIX = "xbook:"
+NOTIFIERS_VARIABLE = "XBOOK_NOTIFIERS"
 _MACRO = "xbook_deployment"
 
 
@@ -24,6 +29,8 @@ class Deployment:
     identity: Identity
     config_file: Path | None = None
     """None for the book that the environment describes."""
+    notifiers: tuple[BaseNotifier, ...] = ()
+    """With none, those that XBOOK_NOTIFIERS describes."""
 
     @classmethod
     def from_environment(cls) -> Deployment:
@@ -33,6 +40,13 @@ class Deployment:
     def own_name(self) -> str | None:
         """Ends the ids of its connections. With one, the environment names no database, folder or service."""
         return self.identity.name if self.config_file else None
+
+    @property
+    def has_notifiers(self) -> bool:
+        return bool(self.notifiers or os.environ.get(NOTIFIERS_VARIABLE))
+
+    def asset(self, what: Literal["books", "facts"]) -> Asset:
+        return book_asset(what, self.identity.name)
 
     def load_config(self) -> Config:
         return load_config(self.config_file, overridden=self.config_file is None)
@@ -44,8 +58,13 @@ class Deployment:
             "tags": {TAG, f"{OWN_TAG_PREFIX}{self.own_name}"} if self.own_name else {TAG},
             "user_defined_macros": {_MACRO: self},
             "catchup": False,
-            "default_args": task_defaults,
+            "default_args": CALLBACKS | task_defaults,
         }
+
+
+def book_asset(what: Literal["books", "facts"], name: str | None = None) -> Asset:
+    """For the schedule of a DAG that follows a book: `schedule=book_asset("facts", "tech")`."""
+    return Asset(name=f"xbook_{what}_{name}" if name else f"xbook_{what}", group=TAG)
 
 
 def deployment_in(dag: DAG) -> Deployment:

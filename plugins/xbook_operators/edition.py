@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from airflow.sdk import BaseOperator
 
+from xbook_operators.ordering import wait_for_the_day_before
 from xbook_operators.schedule import edition_due, is_scheduled
 from xbook_operators.task import EDITION_KEY, claimed_config, edition_of, task_store
 
@@ -35,8 +36,11 @@ class SynthesizeOperator(BaseOperator):
     def execute(self, context: Context) -> list[int]:
         from xbook.stages.synthesize import synthesize_edition
 
+        wait_for_the_day_before(context)
         with task_store(context) as store:
-            return synthesize_edition(store, edition_of(context), refresh=context["params"]["refresh"])
+            chapters = synthesize_edition(store, edition_of(context), refresh=context["params"]["refresh"])
+        _describe_assets(context, edition=edition_of(context))
+        return chapters
 
 
 class EvaluateOperator(BaseOperator):
@@ -54,9 +58,14 @@ class PublishOperator(BaseOperator):
 
     def execute(self, context: Context) -> None:
         from xbook.stages.publish import publish_edition
+        from xbook.storage.artifacts import book_folder
 
         with task_store(context) as store:
-            publish_edition(store, edition_of(context))
+            edition = edition_of(context)
+            revision = publish_edition(store, edition)
+            if self.outlets:
+                location = store.artifacts.location(book_folder(edition))
+                _describe_assets(context, edition=edition, revision=revision, location=location)
 
 
 class DeliverOperator(BaseOperator):
@@ -67,3 +76,8 @@ class DeliverOperator(BaseOperator):
 
         with task_store(context) as store:
             deliver_edition(store, edition_of(context))
+
+
+def _describe_assets(context: Context, **extra: str | int) -> None:
+    for asset in context["outlets"]:
+        context["outlet_events"][asset].extra = dict(extra)

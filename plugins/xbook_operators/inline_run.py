@@ -18,6 +18,7 @@ from airflow.sdk import DAG, BaseOperator
 from xbook import resources
 from xbook.errors import InputError, XbookError
 from xbook.local.events import RunEnded, RunRequest, TaskEvent, TaskState
+from xbook_operators import callbacks
 from xbook_operators.account import ScrapeOperator
 from xbook_operators.review import DraftSensor
 
@@ -56,11 +57,16 @@ class InlineRuns:
         task.retry_delay = timedelta()
         if isinstance(task, DraftSensor | ScrapeOperator):
             task.waits = False
+        task.outlets = []  # No DAG can follow an asset of a throwaway Airflow.
         task.on_execute_callback = [partial(self._observe, "started")]
-        task.on_success_callback = [partial(self._observe, "succeeded")]
-        task.on_skipped_callback = [partial(self._observe, "skipped")]
-        task.on_retry_callback = [partial(self._observe, "retrying")]
-        task.on_failure_callback = [partial(self._observe, "failed")]
+        task.on_success_callback = [partial(self._observe, "succeeded"), callbacks.on_success]
+        task.on_skipped_callback = [partial(self._observe, "skipped"), callbacks.on_skipped]
+        task.on_retry_callback = [partial(self._observe, "retrying"), callbacks.on_retry]
+        # Whoever typed the command sees the failure, and needs no alert.
+        task.on_failure_callback = [
+            partial(self._observe, "failed"),
+            partial(callbacks.report, outcome="failed", alerts=False),
+        ]
 
     def _observe(self, state: TaskState, context: Context) -> None:
         self._task_id = context["ti"].task_id

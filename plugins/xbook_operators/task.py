@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
@@ -26,19 +26,16 @@ if TYPE_CHECKING:
 CONNECTION_ID = "xbook_postgres"
 PLAN_TASK_ID = "plan"
 EDITION_KEY = "edition"
+_KEPT_EDITION = "xbook_edition"
 
 
 @contextmanager
 def task_store(context: Context) -> Iterator[Store]:
     """Opens the store. Inside it, an error that a retry cannot mend fails the task at once."""
-    from xbook.storage.migrations import require_current_schema
-    from xbook.storage.ownership import require_own_database
-
-    deployment = deployment_of(context)
     try:
-        with book_store(deployment.own_name) as store:
-            require_current_schema(store.db)
-            require_own_database(store.db, deployment.identity.name)
+        with own_store(context) as store:
+            # The tables of tokens and paid reads take it as a column's default.
+            store.db.execute("SELECT set_config('xbook.try_id', %s, false)", [try_id_of(context)])
             yield store
     except TransientError:
         raise
@@ -47,6 +44,18 @@ def task_store(context: Context) -> Iterator[Store]:
         raise AirflowSkipException(str(reason)) from reason
     except XbookError as error:
         raise AirflowFailException(str(error)) from error
+
+
+@contextmanager
+def own_store(context: Context) -> Iterator[Store]:
+    from xbook.storage.migrations import require_current_schema
+    from xbook.storage.ownership import require_own_database
+
+    deployment = deployment_of(context)
+    with book_store(deployment.own_name) as store:
+        require_current_schema(store.db)
+        require_own_database(store.db, deployment.identity.name)
+        yield store
 
 
 @contextmanager
@@ -71,12 +80,24 @@ def claimed_config(store: Store, context: Context) -> Config:
     return config
 
 
+def try_id_of(context: Context) -> str:
+    instance = context["ti"]
+    return f"{instance.dag_id} {instance.run_id} {instance.task_id} {instance.map_index} {instance.try_number}"
+
+
 def edition_of(context: Context) -> str:
     """Pulled here, since an operator argument would make `plan` a direct upstream of every task."""
-    edition = context["ti"].xcom_pull(task_ids=PLAN_TASK_ID, key=EDITION_KEY, map_indexes=-1)
-    if not edition:
+    if not (edition := known_edition(context)):
         raise AirflowFailException("This run has no edition yet. Clear `plan` with its downstream.")
-    return str(edition)
+    return edition
+
+
+def known_edition(context: Context) -> str | None:
+    """Kept in the context, so that the task's callback need not ask Airflow again."""
+    kept = cast(dict[str, str | None], context)
+    if not kept.get(_KEPT_EDITION) and PLAN_TASK_ID in context["dag"].task_dict:
+        kept[_KEPT_EDITION] = context["ti"].xcom_pull(task_ids=PLAN_TASK_ID, key=EDITION_KEY, map_indexes=-1)
+    return kept.get(_KEPT_EDITION)
 
 
 def service_connection(connection_id: str, find: Callable[[str], Any] | None = None) -> Endpoint:

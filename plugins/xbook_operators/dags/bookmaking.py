@@ -24,8 +24,9 @@ def write_and_publish(deployment: Deployment, outline: BaseOperator) -> None:
         schedule=deployment.identity.schedule,
         trigger_rule=TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS,
     )
+    publish = PublishOperator(task_id="publish", outlets=[deployment.asset("books")])
 
     outline >> evaluate  # Posts that share no story give no chapter, and still make a book.
     chapters >> evaluate >> gate >> [await_review, await_publish_time]
     await_review >> await_publish_time
-    await_publish_time >> PublishOperator(task_id="publish") >> DeliverOperator(task_id="deliver")
+    await_publish_time >> publish >> DeliverOperator(task_id="deliver")

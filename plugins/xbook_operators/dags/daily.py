@@ -7,7 +7,9 @@ A task retries by itself after an outage. After bad input it fails at once, and 
 
 | Task | Red means | Then |
 |---|---|---|
-| `plan` | The config is wrong, or the database is missing or not migrated. | Mend it, and clear `plan`. |
+| `plan` | The config is wrong, or the database is out of reach. | Mend it, and clear `plan`. |
+| any task: the schema is older or newer | xbook and its database are of different versions. | Run `xbook migrate`, or upgrade xbook on every worker. Clear the task. |
+| any task: "holds the book named" | A connection or `storage.location` leads to another book. Nothing was written. | Point it at this book's own, and clear the task. |
 | `account.scrape`, `account.analyze` | One account is missing. The others make a book that names the gap. | Mend the source, and clear that account's red task for a new revision. |
 | every account | Nothing is published. | Mend the source, and clear `account.scrape`. |
 | `synthesize`, `chapter.write`, `chapter.edit`, `evaluate`, `gate` | Nothing is published. | Read the log, and clear the red task. |
@@ -18,11 +20,15 @@ A task retries by itself after an outage. After bad input it fails at once, and 
 - **`account.scrape` is waiting:** for a rate limit, or its turn. At the cutoff the book goes on without it.
   `xbook.fetches` has the reason; clear the task later to complete the account. No page is paid for twice.
 - **`account.scrape` never starts:** the pool that `XBOOK_POOL` names is full, or missing. Create it.
+- **`synthesize` is waiting:** in a backfill, for `synthesize` of the day before.
 - **`await_review` is waiting:** run `xbook review list`, then `approve` or `reject`. Marking the task
   successful approves nothing. Later editions do not wait for this one.
 - **`await_publish_time` is waiting:** only scheduled runs do, until `publish_time`.
 - **`synthesize` was skipped:** the day had no posts, so there is no book.
 - **`publish` was skipped:** there is no book, or a reviewer rejected it.
+- **A task was killed, or its worker lost:** it retries, and has left nothing half written.
+- **An alert says that the book is late, and there is no run:** unpause this DAG, or trigger it.
+- **What a run cost:** `SELECT * FROM xbook.run_statistics`, and `xbook.task_statistics` for its tasks.
 - **The config changed:** clear `plan`, which stores the config for the whole run.
 """  # noqa: E501
 
@@ -64,7 +70,9 @@ def daily_dag(deployment: Deployment) -> DAG:
     ) as dag:
         plan = PlanOperator(task_id="plan")
         accounts = account.expand(handle=plan.output)
-        synthesize = SynthesizeOperator(task_id="synthesize", trigger_rule=TriggerRule.ALL_DONE_MIN_ONE_SUCCESS)
+        synthesize = SynthesizeOperator(
+            task_id="synthesize", trigger_rule=TriggerRule.ALL_DONE_MIN_ONE_SUCCESS, outlets=[deployment.asset("facts")]
+        )
         accounts >> synthesize
         write_and_publish(deployment, synthesize)
     return dag

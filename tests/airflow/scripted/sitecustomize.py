@@ -53,8 +53,12 @@ def standing(_store, _edition):
     return SimpleNamespace(state=state, may_publish=state == "passed", reasons=[])
 
 
+STORE = SimpleNamespace(
+    db=SimpleNamespace(execute=lambda *_: 0, row=lambda *_: (None, 0, 0)), artifacts=SimpleNamespace(location=str)
+)
+
 for module_name, members in {
-    "storage.store": {"open_store": lambda *_: nullcontext(SimpleNamespace(db=None))},
+    "storage.store": {"open_store": lambda *_: nullcontext(STORE)},
     "storage.migrations": {"require_current_schema": lambda *_: None},
     "storage.ownership": {"require_own_database": lambda *_: None, "claim_store": lambda *_: None},
     "memory.plans": {"Run": SimpleNamespace},

@@ -1,0 +1,40 @@
+"""
+### Alerts
+
+Every ten minutes, `watch` reads the book's database and tells the notifiers what is new: each matter once, and
+each kind at most once an hour. **While this DAG is paused, only failed tasks are told of.**
+
+| Alert | Means | Then |
+|---|---|---|
+| a task failed | It has no retries left. | Open its DAG's page, which says what to clear. |
+| an edition waits for review | Its draft is held. | Approve or reject it, under Review or with `xbook review`. |
+| the book is late | No book ten minutes after `publish_time`. The alert says why. | Unpause or trigger the daily DAG, review the draft, or mend the red task. |
+| the source looks stale | The last four editions had no post from any account. | Check the export job, or the accounts. Then clear `plan` in those runs. |
+| a budget is nearly spent | An edition used 80% of its X reads or model tokens. Past the ceiling, accounts are cut short and chapters are extractive. | Raise the key that it names, or follow fewer accounts. |
+
+- **`watch` is red:** the database is out of reach, not migrated, or another book's. Mend it; the next run catches up.
+- **`watch` is green, and no alert came:** a notifier failed, and the log says how. Each run tries it again.
+"""  # noqa: E501
+
+from datetime import timedelta
+
+from airflow.sdk import DAG, CronTriggerTimetable
+
+from xbook_operators.deployment import Deployment
+from xbook_operators.watch import WatchOperator
+
+
+def watch_dag(deployment: Deployment) -> DAG:
+    """A deadline on the daily DAG would not do: it needs a run, fires in backfills, and any success cancels it."""
+    schedule = deployment.identity.schedule
+    with DAG(
+        **deployment.dag_arguments("watch", retries=1, retry_delay=timedelta(minutes=1)),
+        description="Sends the book's alerts",
+        doc_md=__doc__,
+        schedule=CronTriggerTimetable(f"{schedule.publish_time.minute % 10}-59/10 * * * *", timezone=schedule.timezone),
+        max_active_runs=1,
+        # Whoever names a notifier wants alerts, and a paused watch would be silent about being paused.
+        is_paused_upon_creation=False if deployment.has_notifiers else None,
+    ) as dag:
+        WatchOperator(task_id="watch", on_success_callback=None, execution_timeout=timedelta(minutes=8))
+    return dag

@@ -1,0 +1,1 @@
+"""For whoever keeps xbook running: run statistics, alerts, backup and restore."""
