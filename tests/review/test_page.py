@@ -7,6 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 from tests.review.conftest import FIRST
 
+from xbook.book.credits import credit
 from xbook.memory.drafts import standing
 from xbook.review.feedback import list_feedback
 from xbook.review.sheet import Sheet
@@ -66,7 +67,7 @@ def test_the_page_shows_why_and_puts_flagged_pieces_first(host, held):
     chapter = book.chapters[0]
     for shown in ("first book for", *book.evaluation.reasons.values(), chapter.editor_notes[0]):
         assert shown.replace("'", "&#39;") in tab.text
-    assert f"Proposed by {chapter.proposals[0].scout}" in tab.text
+    assert credit(chapter, book.chapters) in tab.text
     assert tab.text.index("It is read as against") < tab.text.index('id="chapter-1"')
 
 
@@ -117,12 +118,25 @@ def test_a_refused_edit_keeps_what_was_typed(host):
 def test_feedback_drops_a_drafts_chapter_and_leaves_a_published_book(host, held):
     tab = Tab(host, "ann")
     assert tab.submit("not_today", chapter=1) == 200
-    assert list(Sheet(held, FIRST).dropped) == [1]
+    assert list(Sheet(held, FIRST).dropped) == [1, 2]
     tab.submit("approve")
     assert (tab.submit("never", chapter=3), state(held)) == (200, "published")
     assert [entry.kind for entry in list_feedback(held)] == ["not_today", "never"]
     held.db.execute("DELETE FROM drafts; DELETE FROM snapshots")
     assert Tab(host, "ann").submit("never", chapter=4) == 200
+
+
+def test_the_queue_lists_feedback_and_a_reviewer_undoes_it(host, held):
+    ann, viewer = Tab(host, "ann"), Tab(host, "viewer")
+    title = standing(held, FIRST).book.chapters[2].title
+    ann.submit("never", chapter=3)
+    (undo,) = re.findall(r'action="(/feedback/[^"]+)"', ann.client.get("/").text)
+    listed = viewer.client.get("/").text
+    assert (title in listed, undo in listed) == (True, False)
+    assert viewer.client.post(undo, data=ann.fields).status_code == 403
+    assert ann.client.post(undo).status_code == 403
+    assert "is undone" in ann.client.post(undo, data=ann.fields).text
+    assert list_feedback(held) == []
 
 
 @pytest.mark.parametrize("edition", ["yesterday", "2001-01-01"])

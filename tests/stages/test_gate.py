@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from tests.feeds import changed
 from tests.pipeline import draft_edition, make_edition
@@ -5,6 +7,7 @@ from tests.pipeline import draft_edition, make_edition
 from xbook.memory.drafts import published_book
 
 FIRST, SECOND, LAST = "2019-03-04", "2019-03-05", "2019-03-06"
+STANCES = "SELECT handle, stance, post_id FROM xbook.post_stances JOIN xbook.posts USING (post_id)"
 
 
 def test_what_a_reviewer_has_passed_holds_no_later_edition(sample_store):
@@ -45,3 +48,29 @@ def test_a_sensitive_topic_holds_the_first_book_that_touches_it(store, sample_co
         (False, False),
         (False, True),
     ]
+
+
+def test_a_trigger_names_its_post_and_chapter(sample_store):
+    book = published_book(sample_store.db, FIRST)
+    dispute = book.evaluation.review_reasons[1]
+    named = re.findall(r"@(\w+) is (for|against) it in post (\w+)", dispute)
+    assert [stance for _, stance, _ in named] == ["for", "against"]
+    assert set(named) <= set(map(tuple, sample_store.db.rows(STANCES)))
+    assert any(f"(chapter {chapter.number}, {chapter.title})" in dispute for chapter in book.chapters)
+
+
+def test_a_topic_is_found_by_its_meaning_alone(sample_store, sample_config):
+    config = changed(sample_config, review={"sensitive_topics": ["library lending", "cryptocurrency"]})
+    (reason,) = draft_edition(sample_store, config, SECOND).reasons
+    post_id = re.fullmatch(r"Controversial: post (\w+) by .* topic library lending, by its meaning\.", reason)[1]
+    assert "book" in sample_store.db.value("SELECT text FROM xbook.posts WHERE post_id = %s", [post_id]).lower()
+
+
+@pytest.mark.parametrize(
+    ("review", "reason"), [({"every_edition": True}, "Every edition"), ({"remember_passed": False}, "opposite sides")]
+)
+def test_a_team_can_ask_to_see_more(store, sample_config, review, reason):
+    config = changed(sample_config, review=review)
+    make_edition(store, config, FIRST)
+    draft = draft_edition(store, config, SECOND)
+    assert (draft.state, [reason in given for given in draft.reasons]) == ("held", [True])

@@ -3,8 +3,9 @@
 import click
 
 from xbook.cli.output import result, say
-from xbook.cli.review import caller
+from xbook.cli.review import caller, describe_held
 from xbook.cli.services import edition_argument, opened_store
+from xbook.memory.drafts import has_draft, standing
 from xbook.review.feedback import Feedback, Kind, give_feedback, list_feedback, undo_feedback
 
 _chapter_argument = click.argument("chapter", type=click.IntRange(min=1))
@@ -25,7 +26,7 @@ def feedback() -> None:
 @_note_option
 @_published_option
 def never(edition: str, chapter: int, note: str | None, published: bool) -> None:
-    """Don't show this chapter's story again, from this edition on."""
+    """Don't show this chapter's story again. A draft loses it now, and a published book stands."""
     _give(edition, chapter, "never", note, published=published)
 
 
@@ -63,7 +64,11 @@ def _give(edition: str, chapter: int, kind: Kind, note: str | None, *, published
     with opened_store() as store:
         given = give_feedback(store, edition, chapter, kind, caller(), note, published=published)
         result(next(_described(entry) for entry in list_feedback(store) if entry.feedback_id == given))
-    say(f"Edition {edition} loses the story when it is run again. To undo: xbook feedback undo {given}")
+        if not published and has_draft(store.db, edition) and (draft := standing(store, edition)).state == "held":
+            result(describe_held(store, draft))
+        elif kind == "not_today":
+            say(f"Run edition {edition} again to make a revision without the story.")
+    say(f"To undo: xbook feedback undo {given}")
 
 
 def _described(entry: Feedback) -> str:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from xbook.book import wording
-from xbook.book.edition import THEME_RANK, Book, Chapter, Coverage, Source
+from xbook.book.credits import credit
+from xbook.book.edition import Book, Chapter, Coverage, Source
 from xbook.book.wording import counted, series
 
 _STATUS_WORDS = {
@@ -122,11 +123,7 @@ class FrontMatter:
         )
 
     def suggested(self, chapter: Chapter) -> str:
-        cases = [
-            f"{case.scout if case.scout == THEME_RANK else f'the {case.scout} scout'} ({case.reasoning})"
-            for case in chapter.proposals
-        ]
-        return f"Suggested by {series(cases)}." if cases else ""
+        return credit(chapter, self.book.chapters)
 
     def status(self, entry: Coverage) -> str:
         return _STATUS_WORDS[entry.status]

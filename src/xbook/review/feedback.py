@@ -5,11 +5,12 @@ from typing import Literal, get_args
 from xbook.book.edition import Book
 from xbook.errors import InputError
 from xbook.memory.claims import observe_stances
-from xbook.memory.drafts import published_book, standing
+from xbook.memory.drafts import draft_as_seen, has_draft, published_book
 from xbook.memory.facts import MEMORY_LOCK, derive_stances
 from xbook.memory.feedback import Feedback, Kind, save_feedback, standing_feedback, withdraw_feedback
 from xbook.memory.posts import load_posts
 from xbook.memory.snapshots import edition_lock
+from xbook.review.editing import OpenDraft
 from xbook.storage.store import Store
 
 __all__ = ["Feedback", "Kind", "Stance", "correct_stance", "give_feedback", "list_feedback", "undo_feedback"]
@@ -26,17 +27,28 @@ def give_feedback(
     note: str | None = None,
     *,
     published: bool = False,
+    content: str | None = None,
 ) -> int:
-    """On a chapter of the edition's draft; of its published book if it has no draft, or with `published`."""
+    """On a chapter of the edition's draft, which then loses the story, or of its published book, which stands.
+
+    `content` is the hash of the book that the reviewer read.
+    """
     if kind not in get_args(Kind):
         raise InputError(f"{kind!r} is no kind of feedback. Give never or not_today.")
     with store.db.transaction(lock=edition_lock(edition)):
-        book = _book(store, edition, published=published)
+        current = published_book(store.db, edition)
+        published = published or bool(current and current.content_hash == content)
+        book = _book(store, edition, content, current, published=published)
         named = next((entry for entry in book.chapters if entry.number == chapter), None)
         if named is None:
             numbers = ", ".join(str(entry.number) for entry in book.chapters) or "none"
             raise InputError(f"Edition {edition} has no chapter {chapter}. Its chapters are: {numbers}.")
-        return save_feedback(store.db, edition, named, kind, reviewer, note or None)
+        feedback_id = save_feedback(store.db, edition, named, kind, reviewer, note or None)
+    parts = [entry.number for entry in book.chapters if entry.theme_id == named.theme_id]
+    if (not current or current.content_hash != book.content_hash) and len(parts) < len(book.chapters):
+        for number in parts:
+            OpenDraft(store, edition, reviewer, book.content_hash if number == parts[0] else None).drop(number)
+    return feedback_id
 
 
 def list_feedback(store: Store) -> list[Feedback]:
@@ -75,9 +87,9 @@ def correct_stance(store: Store, post_id: str, claim_id: str, stance: Stance, re
         derive_stances(db, [claim])
 
 
-def _book(store: Store, edition: str, *, published: bool) -> Book:
-    if not published and store.db.value("SELECT 1 FROM drafts WHERE edition = %s", [edition]):
-        return standing(store, edition).book
-    if book := published_book(store.db, edition):
-        return book
+def _book(store: Store, edition: str, content: str | None, current: Book | None, *, published: bool) -> Book:
+    if not published and (content or has_draft(store.db, edition)):
+        return draft_as_seen(store, edition, content).book
+    if current:
+        return current
     raise InputError(f"Edition {edition} has no {'' if published else 'draft and no '}published book.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from xbook.book.credits import credit
 from xbook.language.sentences import squeezed
 from xbook.review.pieces import Piece
 from xbook.review.sheet import Section, Sheet
@@ -45,7 +46,7 @@ def _history(sheet: Sheet) -> Iterator[str]:
 
 def _section(sheet: Sheet, section: Section) -> Iterator[str]:
     if chapter := section.chapter:
-        yield from (f"Proposed by {proposal.scout}: {proposal.reasoning}" for proposal in chapter.proposals)
+        yield from filter(None, [credit(chapter, sheet.book.chapters)])
         yield from (f"Editor: {note}" for note in chapter.editor_notes)
     for piece in section.pieces:
         yield from _piece(sheet, piece)

@@ -5,12 +5,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from xbook.errors import InputError
-from xbook.memory.drafts import draft_as_seen, published_book
-from xbook.memory.snapshots import edition_lock
 from xbook.posts import Text
 from xbook.review.correcting import correct_and_redraft
 from xbook.review.editing import NOT_REWRITTEN, OpenDraft
-from xbook.review.feedback import Kind, Stance, give_feedback
+from xbook.review.feedback import Stance, give_feedback
 from xbook.review.verdicts import record_verdict, release
 from xbook.review.web.access import Host
 from xbook.storage.store import Store
@@ -26,8 +24,9 @@ OUTCOMES = {
     "rewritten": "The writer revised the chapter. This is the new draft.",
     "noted": NOT_REWRITTEN,
     "correct": "The stance is corrected, and the draft was made again.",
-    "never": "Later editions will leave this story out. `xbook feedback` lists and undoes that.",
+    "never": "Later editions will leave this story out. The review queue lists that, and can undo it.",
     "not_today": "This story is set aside for this edition only.",
+    "undone": "The feedback is undone. A chapter that it dropped from a draft comes back with Restore.",
 }
 
 
@@ -50,7 +49,7 @@ def perform(host: Host, store: Store, edition: str, reviewer: str, form: Action)
         case "approve" | "reject":
             return _decide(host, store, edition, reviewer, form)
         case "never" | "not_today":
-            _set_aside(store, edition, reviewer, form, form.action)
+            give_feedback(store, edition, form.chapter, form.action, reviewer, content=form.content)
             return form.action
     return _change(OpenDraft(store, edition, reviewer, form.content), form)
 
@@ -84,15 +83,3 @@ def _change(draft: OpenDraft, form: Action) -> str:
         case _:
             correct_and_redraft(draft, form.post_id, form.claim_id, form.stance)
     return form.action
-
-
-def _set_aside(store: Store, edition: str, reviewer: str, form: Action, kind: Kind) -> None:
-    """A published book stands as it is. A draft also loses the chapter, unless it has no other."""
-    with store.db.transaction(lock=edition_lock(edition)):
-        book = published_book(store.db, edition)
-        is_published = book is not None and book.content_hash == form.content
-        if not is_published:
-            draft_as_seen(store, edition, form.content)
-        give_feedback(store, edition, form.chapter, kind, reviewer, published=is_published)
-    if not is_published and len((draft := OpenDraft(store, edition, reviewer, form.content)).book.chapters) > 1:
-        draft.drop(form.chapter)

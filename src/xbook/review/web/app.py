@@ -9,6 +9,7 @@ from fastapi import Depends, FastAPI, Form, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from xbook.book.credits import credit
 from xbook.book.text import closed_up
 from xbook.config.calendar import parse_edition
 from xbook.errors import InputError, TransientError, XbookError
@@ -16,6 +17,7 @@ from xbook.memory.drafts import StaleDraft
 from xbook.posts import Text
 from xbook.render.front_matter import FrontMatter
 from xbook.resources import bundled
+from xbook.review.feedback import list_feedback, undo_feedback
 from xbook.review.queue import latest_published, unpublished_editions
 from xbook.review.sheet import Sheet
 from xbook.review.web.access import Host, Visitor, admit, form_token
@@ -48,6 +50,7 @@ def review_app(host: Host) -> FastAPI:
     app.add_exception_handler(XbookError, refuse)
     routes = _Routes(host)
     app.get("/")(routes.queue)
+    app.post("/feedback/{feedback_id}/undo")(routes.undo)
     app.get("/editions/{edition}")(routes.edition)
     app.post("/editions/{edition}")(routes.act)
     return app
@@ -57,12 +60,26 @@ class _Routes:
     def __init__(self, host: Host) -> None:
         self._host = host
 
-    def queue(self, request: Request, run: Text = "") -> Response:
+    def queue(self, request: Request, run: Text = "", done: str = "") -> Response:
         """A task's link names its run, and leads to that run's edition."""
         with self._store() as store:
             if edition := store.db.value("SELECT edition FROM runs WHERE run_id = %s ORDER BY edition DESC", [run]):
                 return _to_edition(request, edition)
-            return _page(request, "queue", 200, drafts=unpublished_editions(store), published=latest_published(store))
+            return _page(
+                request,
+                "queue",
+                200,
+                drafts=unpublished_editions(store),
+                published=latest_published(store),
+                feedback=list_feedback(store),
+                token=self._token(request),
+                message=OUTCOMES.get(done),
+            )
+
+    def undo(self, request: Request, feedback_id: int) -> Response:
+        with self._store() as store:
+            undo_feedback(store, feedback_id)
+        return RedirectResponse(f"{request.scope['root_path']}/?done=undone", 303, _HEADERS)
 
     def edition(self, request: Request, edition: str, done: str = "", published: bool = False) -> Response:
         with self._store() as store:
@@ -88,10 +105,13 @@ class _Routes:
             require_current_schema(store.db)
             yield store
 
+    def _token(self, request: Request) -> str | None:
+        visitor: Visitor = request.state.visitor
+        return form_token(self._host, visitor) if visitor.may_decide else None
+
     def _sheet(
         self, request: Request, sheet: Sheet, status: int, message: str | None, refused: Action | None = None
     ) -> Response:
-        visitor: Visitor = request.state.visitor
         return _page(
             request,
             "edition",
@@ -99,7 +119,7 @@ class _Routes:
             sheet=sheet,
             front=FrontMatter(sheet.book),
             content=sheet.book.content_hash,
-            token=form_token(self._host, visitor) if visitor.may_decide else None,
+            token=self._token(request),
             message=message,
             refused=refused,
         )
@@ -128,4 +148,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["closed_up"] = closed_up
+    environment.filters["credit"] = credit
     return environment

@@ -7,8 +7,8 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from threading import Thread
 
+from xbook.book.credits import spelled
 from xbook.book.edition import THEME_RANK, Suggestion
-from xbook.book.wording import counted
 from xbook.config.committee import USUAL_WEIGHT, Committee
 from xbook.stages.synthesize.scouts import SCOUTS, Dossier, Lead, Proposal, Scout
 
@@ -33,12 +33,9 @@ def convene(dossier: Dossier, settings: Committee, scouts: Mapping[str, Scout] =
     called = {name: scout for name, scout in scouts.items() if weights[name]}
     heard = _hear(dossier, called, settings.timeout_seconds)
     if called and not heard:
-        return {lead.story.theme_id: Decision(1, (_by_rank(lead),)) for lead in dossier.leads}
+        return {lead.story.theme_id: Decision(1, (_by_rank(lead, dossier),)) for lead in dossier.leads}
     cases = _merged(dossier, heard)
-    return {
-        lead.story.theme_id: _decide(lead, cases[lead.story.theme_id], weights, has_history=dossier.has_history)
-        for lead in dossier.leads
-    }
+    return {lead.story.theme_id: _decide(lead, cases[lead.story.theme_id], weights, dossier) for lead in dossier.leads}
 
 
 def _hear(dossier: Dossier, scouts: Mapping[str, Scout], timeout: float) -> dict[str, list[Proposal]]:
@@ -77,17 +74,28 @@ def _merged(dossier: Dossier, heard: Mapping[str, list[Proposal]]) -> dict[int, 
     return cases
 
 
-def _decide(lead: Lead, case: Mapping[str, Proposal], weights: Mapping[str, float], *, has_history: bool) -> Decision:
+def _decide(lead: Lead, case: Mapping[str, Proposal], weights: Mapping[str, float], dossier: Dossier) -> Decision:
     # With no earlier edition three scouts are blind. The other two then move a story only by a weight set above usual.
-    unheeded = 0 if has_history else USUAL_WEIGHT
+    unheeded = 0 if dossier.has_history else USUAL_WEIGHT
     support = sum(max(0, weights[name] - unheeded) * proposal.priority for name, proposal in case.items())
     is_stale = lead.repeats >= _STALE_REPEATS and not _BRINGERS_OF_NEWS.intersection(case)
     backers = sorted(case, key=lambda name: -weights[name] * case[name].priority)
     suggestions = tuple(Suggestion(scout=name, reasoning=case[name].reasoning) for name in backers)
-    return Decision((1 + _LIFT * support) * (_STALE_FACTOR if is_stale else 1), suggestions or (_by_rank(lead),))
+    factor = (1 + _LIFT * support) * (_STALE_FACTOR if is_stale else 1)
+    return Decision(factor, suggestions or (_by_rank(lead, dossier),))
 
 
-def _by_rank(lead: Lead) -> Suggestion:
-    story = lead.story
-    reasoning = f"a story of {counted(story.posts, 'post')} from {counted(story.accounts, 'account')}"
-    return Suggestion(scout=THEME_RANK, reasoning=reasoning)
+def _by_rank(lead: Lead, dossier: Dossier) -> Suggestion:
+    story, voices = lead.story, spelled(lead.story.accounts, "account")
+    others = [other.story for other in dossier.leads if other is not lead]
+    reasons = {
+        "one account had much to say on a thin day": story.accounts == 1,
+        f"{voices} are still on it, if with little that is new": lead.repeats >= _STALE_REPEATS,
+        "no other story drew as many voices": all(story.accounts > other.accounts for other in others),
+        "no other story drew as many posts": all(story.posts > other.posts for other in others),
+        f"{voices} have yet to let it go": story.history.trend == "fading",
+        f"it still holds the attention of {voices}": story.history.trend == "running",
+        "its voices kept coming back to it": story.posts >= 3 * story.accounts,
+        f"{voices} took it up": True,
+    }
+    return Suggestion(scout=THEME_RANK, reasoning=next(reason for reason, holds in reasons.items() if holds))

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from xbook.book.credits import spelled
 from xbook.book.snapshot import Debate, Story
-from xbook.book.wording import counted, series
+from xbook.book.wording import series
 
 _MOST_INTERESTS_NAMED = 3
 _NEWCOMER_PRIORITY, _RETURN_PRIORITY, _NEW_PRIORITY = 0.15, 0.5, 0.6
@@ -21,6 +22,8 @@ class Lead:
     """By account, those of its themes_of_interest that the story meets."""
     repeats: float
     """The share of its posts that say again what a story in the last two books said."""
+    swell: float | None
+    """If it is surging, its posts as a multiple of the past week's daily mean."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Proposal:
     priority: float
     """From 0 to 1."""
     reasoning: str
+    """A clause that follows "because". The chapter's opening gives the counts, so this does not repeat them."""
     evidence: tuple[str, ...]
     """Post ids."""
 
@@ -45,10 +49,16 @@ Scout = Callable[[Dossier], Iterable[Proposal]]
 
 def surging(dossier: Dossier) -> Iterator[Proposal]:
     for lead in dossier.leads:
-        posts, usual = lead.story.posts, lead.story.history.usual_posts
-        if lead.story.history.trend == "growing":
-            before = f"a daily {round(usual):,}" if usual >= 1 else "less than one a day"
-            yield _for(lead, 1 - usual / posts, f"{counted(posts, 'post')}, against {before}")
+        if lead.swell:
+            yield _for(lead, 1 - 1 / lead.swell, _growth(lead.swell))
+
+
+def _growth(swell: float) -> str:
+    if swell < 2:
+        return "it is gathering pace"
+    if swell < 4:
+        return f"talk of it has {'doubled' if swell < 3 else 'tripled'}"
+    return f"it drew {spelled(int(swell))} times its usual attention" if swell < 10 else "a trickle became a flood"
 
 
 def disputed(dossier: Dossier) -> Iterator[Proposal]:
@@ -58,7 +68,7 @@ def disputed(dossier: Dossier) -> Iterator[Proposal]:
             yield Proposal(
                 title=debate.text,
                 priority=0.5 + min(sides.values()) / sides.total(),
-                reasoning=f"{counted(sides['for'], 'account')} for a claim, {sides['against']:,} against",
+                reasoning=f"it splits the accounts, {spelled(max(sides.values()))} to {spelled(min(sides.values()))}",
                 evidence=tuple(position.post_id for position in debate.positions),
             )
 
@@ -68,13 +78,14 @@ def changed(dossier: Dossier) -> Iterator[Proposal]:
         if turns := tuple(reversal.after.post_id for reversal in debate.reversals):
             # The post that turned may be in no story, so the claim's other posts help to place it.
             evidence = (*turns, *(position.post_id for position in debate.positions))
-            yield Proposal(debate.text, 1, f"{counted(len(turns), 'account')} changed position", evidence)
+            yield Proposal(debate.text, 1, f"{spelled(len(turns), 'account')} changed sides", evidence)
     for lead in dossier.leads:
         history = lead.story.history
         if history.trend == "returning":
-            yield _for(lead, _RETURN_PRIORITY, f"back after {counted(history.days_away, 'day')}")
+            yield _for(lead, _RETURN_PRIORITY, f"it has resurfaced after {spelled(history.days_away, 'day')}")
         elif joined := len(history.joined):
-            yield _for(lead, min(_RETURN_PRIORITY, _NEWCOMER_PRIORITY * joined), f"{counted(joined, 'account')} joined")
+            reasoning = f"it has spread to {spelled(joined)} more accounts" if joined > 1 else "it has a new voice"
+            yield _for(lead, min(_RETURN_PRIORITY, _NEWCOMER_PRIORITY * joined), reasoning)
 
 
 def followed(dossier: Dossier) -> Iterator[Proposal]:
@@ -86,13 +97,17 @@ def followed(dossier: Dossier) -> Iterator[Proposal]:
     for debate in dossier.debates:
         if debate.is_followed:
             evidence = tuple(position.post_id for position in debate.positions)
-            yield Proposal(debate.text, 0.5, "you follow a claim in it", evidence)
+            yield Proposal(debate.text, 0.5, "it bears on a claim that you follow", evidence)
 
 
 def new(dossier: Dossier) -> Iterator[Proposal]:
     for lead in dossier.leads:
         if lead.story.history.trend == "new":
-            yield _for(lead, _NEW_PRIORITY, f"first seen today, from {counted(lead.story.accounts, 'account')}")
+            voices = lead.story.accounts
+            reasoning = (
+                f"{spelled(voices)} accounts are on it from its first day" if voices > 2 else "it is a fresh subject"
+            )
+            yield _for(lead, _NEW_PRIORITY, reasoning)
 
 
 def _for(lead: Lead, priority: float, reasoning: str) -> Proposal:
