@@ -66,16 +66,19 @@ class ReadDraft:
         last = self.sentences[-1]
         return () if last.number in cut else last.spans
 
-    def blocks(self, cut: Collection[int] = ()) -> Iterator[Block]:
+    def kept(self, cut: Collection[int] = ()) -> list[Sentence]:
         """Without the sentences that have a fault, or whose numbers are in `cut`."""
-        language = self._sources.material.snapshot.voice.language
         kept: list[Sentence] = []
         for sentence in self.sound:
             # "She added" must not come to follow someone else.
             is_orphan = sentence.leans_back and (not kept or kept[-1].number != sentence.number - 1)
             if sentence.number not in cut and not is_orphan:
                 kept.append(sentence)
-        for index, sentences in groupby(kept, key=lambda sentence: sentence.paragraph):
+        return kept
+
+    def blocks(self, cut: Collection[int] = ()) -> Iterator[Block]:
+        language = self._sources.material.snapshot.voice.language
+        for index, sentences in groupby(self.kept(cut), key=lambda sentence: sentence.paragraph):
             if index is not None:
                 heading = squeezed(self.draft.paragraphs[index].heading or "")
                 if heading and not label_fault(heading, self._sources.posts, _HEADING_WORDS, language):
