@@ -31,9 +31,19 @@ def replaying():
         best = max((entry for entry in recorded if entry["schema"] == asked.schema_name), key=likeness)
         now = {digest: short for short, digest in shown.items()}
         text = json.dumps(best["reply"], ensure_ascii=False)
-        return re.sub(r"\b[pts]\d+\b", lambda short: now.get(best["shown"].get(short[0]), short[0]), text)
+        text = re.sub(r"\b[pts]\d+\b", lambda short: now.get(best["shown"].get(short[0]), short[0]), text)
+        return _renumbered(json.loads(text), asked) if asked.schema_name == "ShortDraft" else text
 
     return respond
+
+
+def _renumbered(reply, asked):
+    """Each part goes to the chapter that now cites its first post."""
+    chapters = asked.data["task"]["chapters"]
+    for part in reply["parts"]:
+        cited = re.search(r"\[p\d+\]", part["sentences"][0])[0]
+        part["chapter"] = next((one["chapter"] for one in chapters if cited in "".join(one["text"])), part["chapter"])
+    return reply
 
 
 def _shown(asked):
@@ -44,6 +54,8 @@ def _shown(asked):
     }
     sentences = asked.data.get("task", {}).get("sentences", {})
     entries |= {f"sentence {number}": re.sub(r"\[p\d+\]", "", text) for number, text in sentences.items()}
+    if form := asked.data.get("task", {}).get("form"):
+        entries["form"] = form
     return {short: _digest(content) for short, content in entries.items()}
 
 

@@ -47,6 +47,15 @@ def draft(asked):
     return {"paragraphs": [{"heading": None, "sentences": sentences}], "summary": summary}
 
 
+def short_draft(asked):
+    posts, parts = {post["id"]: post for post in asked.data["material"]}, []
+    for chapter in asked.data["task"]["chapters"]:
+        post = posts[re.search(r"\[(p\d+)\]", " ".join(chapter["text"]))[1]]
+        sentence = quoting(post) or f"{post['by']} weighed in.[{post['id']}]"
+        parts.append({"chapter": chapter["chapter"], "sentences": [sentence]})
+    return {"parts": parts, "opening": "Much was argued."}
+
+
 def critique(asked, unsupported=lambda text: False):
     sentences = {int(number): text for number, text in asked.data["task"]["sentences"].items()}
     doubted = [number for number, text in sentences.items() if unsupported(text)]
@@ -71,6 +80,7 @@ def model_with(**roles):
         "Sorting": sorting,
         "Narrative": narrative,
         "Draft": draft,
+        "ShortDraft": short_draft,
         "Critique": critique,
         "Judgement": judgement,
         **roles,

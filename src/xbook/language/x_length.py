@@ -13,12 +13,14 @@ _LIGHT = ((0, 4351), (8192, 8205), (8208, 8223), (8242, 8247))
 # X knows 1,500 top-level domains. Only with the commonest, and a plain path, is an address surely one link.
 _SURE_LINK = regex.compile(
     r"(?<![^\s(“])(?!https?://t\.co/\w*[^a-zA-Z0-9\s])(?:https?://)?(?:[a-zA-Z0-9]{1,30}(?:-[a-zA-Z0-9]{1,30})?\.)+"
-    r"(?:com|org|net|gov|edu|app|io|co)(?:/(?:[a-zA-Z0-9_/:.%-]*[a-zA-Z0-9/])?)?(?=[.,)”]*(?:\s|$))"
+    r"(?:com|org|net|gov|edu|app|io|co)(?:/(?:[a-zA-Z0-9_/:.%-]*[a-zA-Z0-9/])?(?:\?[a-zA-Z0-9_=&%.-]*[a-zA-Z0-9])?)?"
+    r"(?=[.,)”]*(?:\s|$))"
 )
 _POSSIBLE_LINK = regex.compile(r"(?<=[^\s.])\.(?=\p{L}[\p{L}\p{M}])")
 # A flag or a joined emoji counts 2 only if X knows it, so each of its pieces is counted.
 _EMOJI = regex.compile(
-    r"\p{Emoji_Modifier_Base}\p{Emoji_Modifier}|[0-9#*]\ufe0f?\u20e3|(?=\p{Emoji})\p{Extended_Pictographic}\ufe0f?"
+    r"\p{Emoji_Modifier_Base}\p{Emoji_Modifier}|[0-9#*]\ufe0f?\u20e3"
+    r"|(?=\p{Emoji})(?!\p{Emoji_Presentation})\p{Extended_Pictographic}\ufe0f?"
 )
 
 

@@ -7,9 +7,12 @@ from xbook.errors import XbookError
 from xbook.memory.drafts import published_book, standing
 from xbook.memory.snapshots import current_snapshot, edition_lock, material_for
 from xbook.render.files import FILE_NAMES, write_book
+from xbook.render.short import SHORT_FILES, write_short_editions
 from xbook.storage.artifacts import book_folder, draft_folder, revision_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
+
+_NAMES = (*SHORT_FILES, *FILE_NAMES)
 
 
 def publish_edition(store: Store, edition: str) -> int:
@@ -24,7 +27,7 @@ def publish_edition(store: Store, edition: str) -> int:
             )
         if draft.state != "published":
             require_true_quotes(db, draft.book)
-            write_book(store.artifacts, revision_folder(edition, draft.book.revision.number), draft.book)
+            _write_revision(store, draft.book)
             _make_current(db, draft.book)
     # Apart from the commit above, so that the row is there before any reader sees the files.
     with db.transaction(lock=edition_lock(edition)):
@@ -38,8 +41,10 @@ def publish_edition(store: Store, edition: str) -> int:
 def require_true_quotes(db: Database, book: Book) -> None:
     snapshot, _, _ = current_snapshot(db, book.edition)
     posts = material_for(db, snapshot).posts
-    faults = quote_faults(quotes_in(book.blocks), posts)
-    faults += [f"post {post_id} is not in the store" for post_id in cited_in(book.blocks) if post_id not in posts]
+    faults = quote_faults(quotes_in(book.checked_blocks), posts)
+    faults += [
+        f"post {post_id} is not in the store" for post_id in cited_in(book.checked_blocks) if post_id not in posts
+    ]
     if faults:
         raise XbookError(
             f"Edition {book.edition} cannot be published, approved or not: {faults[0]}. Run it again with refresh."
@@ -81,9 +86,15 @@ def _make_current(db: Database, book: Book) -> None:
     )
 
 
+def _write_revision(store: Store, book: Book) -> None:
+    folder = revision_folder(book.edition, book.revision.number)
+    write_short_editions(store.artifacts, folder, book)
+    write_book(store.artifacts, folder, book)
+
+
 def _copy_current(store: Store, book: Book) -> None:
     artifacts, folder = store.artifacts, revision_folder(book.edition, book.revision.number)
-    if any(artifacts.read(f"{folder}/{name}") is None for name in FILE_NAMES):
-        write_book(artifacts, folder, book)
-    for name in FILE_NAMES:
+    if any(artifacts.read(f"{folder}/{name}") is None for name in _NAMES):
+        _write_revision(store, book)
+    for name in _NAMES:
         artifacts.write(f"{book_folder(book.edition)}/{name}", artifacts.read(f"{folder}/{name}") or b"")

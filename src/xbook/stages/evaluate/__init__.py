@@ -15,11 +15,13 @@ from xbook.memory.plans import load_plan
 from xbook.memory.snapshots import current_snapshot, edition_lock, load_chapter, material_for, require_current
 from xbook.memory.vectors import vectors_for
 from xbook.render.files import write_book
+from xbook.render.short import write_short_editions
 from xbook.stages.evaluate.assembly import assemble
 from xbook.stages.evaluate.edited import edit_reasons
 from xbook.stages.evaluate.model import judged
 from xbook.stages.evaluate.revising import as_revision
 from xbook.stages.evaluate.rubric import WEIGHTS, Score, score_book
+from xbook.stages.evaluate.short import with_short_editions
 from xbook.stages.evaluate.triggers import Subject, content_reasons, model_reasons, score_reasons, subjects_of
 from xbook.storage.artifacts import draft_folder
 from xbook.storage.database import Database
@@ -43,6 +45,7 @@ def _evaluate(store: Store, edition: str, edit: Edit | None) -> bool:
     chapters = [load_chapter(db, edition, plan.number, "edited") for plan in snapshot.outline.chapters]
     book = assemble(material, as_edited(chapters, edits, snapshot_id))
     measured = score_book(book, material, cited_vectors(db, book, material))
+    book = with_short_editions(store, config, book, material)
     if snapshot.models:
         book, measured = _with_judge(Models(store, config, edition, draft=snapshot.draft), book, material, measured)
         calls, input_tokens, output_tokens, dollars = usage_of(db, edition)
@@ -65,6 +68,7 @@ def _evaluate(store: Store, edition: str, edit: Edit | None) -> bool:
         if standing(store, edition).state in ("passed", "published"):
             store.artifacts.delete(draft_folder(edition))
         else:
+            write_short_editions(store.artifacts, draft_folder(edition), book)
             write_book(store.artifacts, draft_folder(edition), book)
     return True
 
@@ -84,7 +88,7 @@ def _evaluation(
     scores = {name: round(score.value, 3) for name, score in measured.items()}
     overall = round(sum(WEIGHTS[name] * value for name, value in scores.items()), 3)
     reasons = [
-        *(f"A check failed: {fault}." for fault in check_blocks(book.blocks, material).faults),
+        *(f"A check failed: {fault}." for fault in check_blocks(book.checked_blocks, material).faults),
         *model_reasons(book),
         *score_reasons(overall, scores, config.quality_thresholds),
         *content_reasons(subjects, material),
