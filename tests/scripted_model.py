@@ -50,9 +50,10 @@ def draft(asked):
 def short_draft(asked):
     posts, parts = {post["id"]: post for post in asked.data["material"]}, []
     for chapter in asked.data["task"]["chapters"]:
-        post = posts[re.search(r"\[(p\d+)\]", " ".join(chapter["text"]))[1]]
-        sentence = quoting(post) or f"{post['by']} weighed in.[{post['id']}]"
-        parts.append({"chapter": chapter["chapter"], "sentences": [sentence]})
+        shown = [posts[alias] for alias in re.findall(r"\[(p\d+)\]", " ".join(chapter["text"])) if alias in posts]
+        for post in shown[:1]:
+            sentence = f"{post['by']} weighed in.[{post['id']}]"
+            parts.append({"chapter": chapter["chapter"], "sentences": [sentence]})
     return {"parts": parts, "opening": "Much was argued."}
 
 

@@ -4,6 +4,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from xbook.book.edition import Book
+from xbook.book.short_text import as_line
 from xbook.book.text import Quote
 from xbook.review.pieces import Piece, as_typed, pieces_in, pieces_of
 
@@ -27,7 +28,8 @@ def _lines(book: Book) -> list[str]:
     pieces = [piece for chapter in book.chapters for piece in pieces_of(chapter)]
     pieces += pieces_in([*book.changes, *book.short_items], "")
     coverage = [f"Coverage of @{entry.handle}: {entry.status}, posts: {entry.posts}" for entry in book.coverage]
-    return [*map(_line, pieces), *coverage]
+    shorts = [f"In the {short.form}: {as_line(part.spans)}" for short in book.short_editions for part in short.parts]
+    return [*map(_line, pieces), *coverage, *shorts]
 
 
 def _line(piece: Piece) -> str:

@@ -7,12 +7,14 @@ from functools import cached_property
 
 from xbook.book.checks import line_faults
 from xbook.book.edition import Chapter
+from xbook.book.short import ShortEdition
 from xbook.book.snapshot import Debate, Material
 from xbook.errors import InputError
 from xbook.memory.drafts import Standing, has_draft, previous_draft, published_book, standing
 from xbook.memory.edits import Edit, edits_of, standing_edits
 from xbook.memory.posts import load_posts
 from xbook.memory.snapshots import current_snapshot, edition_lock, material_for
+from xbook.render.short import short_as_text
 from xbook.review.changes import Change, changes_between
 from xbook.review.pieces import Piece, pieces_in, pieces_of
 from xbook.review.verdicts import decisions_on
@@ -71,6 +73,11 @@ class Sheet:
         ]
         chapters = [Section(chapter.title, pieces_of(chapter), chapter) for chapter in book.chapters]
         return [*chapters, *(section for section in computed if section.pieces)]
+
+    @property
+    def short_editions(self) -> list[tuple[ShortEdition, str]]:
+        """Each with its text, which a verdict releases too."""
+        return [(short, short_as_text(self.book, short.form)) for short in self.book.short_editions]
 
     @property
     def history(self) -> list[tuple[datetime, str, str]]:
