@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -61,14 +60,16 @@ def own_store(context: Context) -> Iterator[Store]:
 @contextmanager
 def book_store(own_name: str | None, find: Callable[[str], Any] | None = None) -> Iterator[Store]:
     """`find` looks a connection up outside a task."""
-    from xbook.storage.artifacts import Artifacts
     from xbook.storage.endpoints import OwnConnections
+    from xbook.storage.places import Places
     from xbook.storage.store import open_store
+    from xbook_operators.s3 import s3_client
 
     shared = partial(service_connection, find=find)
     connections = OwnConnections(own_name, shared) if own_name else shared
-    with open_store(database_arguments(find, own_name), connections) as store:
-        yield replace(store, artifacts=Artifacts(resources.home() / "named" / own_name)) if own_name else store
+    places = Places(partial(s3_client, find=find), resources.home() / "named" / own_name if own_name else None)
+    with open_store(database_arguments(find, own_name), connections, places) as store:
+        yield store
 
 
 def claimed_config(store: Store, context: Context) -> Config:
@@ -76,7 +77,7 @@ def claimed_config(store: Store, context: Context) -> Config:
     from xbook.storage.ownership import claim_store
 
     config = deployment_of(context).load_config()
-    claim_store(store, config.name)
+    claim_store(store, config.name, config.storage)
     return config
 
 

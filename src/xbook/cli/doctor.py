@@ -10,11 +10,11 @@ from pathlib import Path
 import click
 import psycopg2
 
-from xbook import resources
 from xbook.cli.output import result
 from xbook.cli.services import config_option, opened_store
 from xbook.config.loading import config_path, load_config
 from xbook.config.settings import Config
+from xbook.config.storage import Storage
 from xbook.embedding.embedder import embedder_for
 from xbook.errors import XbookError
 from xbook.llm.client import Client
@@ -24,8 +24,9 @@ from xbook.sources.extent import newest_full_window
 from xbook.sources.fetching.requirements import require_accounts, uses_x
 from xbook.sources.x_api.health import check_access
 from xbook.stages.plan import require_stored_embedding
-from xbook.storage.artifacts import Artifacts
 from xbook.storage.endpoints import find_endpoint, no_connections
+from xbook.storage.ownership import require_moved
+from xbook.storage.places import Places, recorded_storage
 from xbook.storage.store import Store
 
 _FEWEST_OUTPUT_TOKENS = 16
@@ -85,6 +86,12 @@ class _Setup:
             raise _Skipped("It needs the config.")
         return self._config
 
+    @property
+    def storage(self) -> Storage:
+        if self._config is None:
+            return recorded_storage(self.store.db) if self.store else Storage()
+        return self._config.storage
+
     def load_config(self) -> str:
         self._config = load_config(self._config_file)
         path = config_path(self._config_file)
@@ -98,7 +105,9 @@ class _Setup:
 
 
 def _storage(setup: _Setup) -> str:
-    artifacts, key = setup.store.artifacts if setup.store else Artifacts(resources.home()), f"doctor-{uuid.uuid4().hex}"
+    artifacts, key = Places().of(setup.storage), f"doctor-{uuid.uuid4().hex}"
+    if setup.store:
+        require_moved(setup.store, setup.storage)
     artifacts.write(key, key.encode())
     read_back = artifacts.read(key)
     artifacts.delete(key)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator
 
 from xbook.config.section import Listed, Section, TimeZone, Words
+from xbook.config.storage import Location
 from xbook.posts import Handle
 
 DateOrder = Literal["day_first", "month_first"]
@@ -62,7 +63,7 @@ class Columns(Section):
 
 
 class FileSource(Section):
-    files: Annotated[tuple[Words, ...], Listed] = ()
+    files: Annotated[tuple[Location, ...], Listed] = ()
     author: Author | None = None
     """Who wrote the posts that name no author."""
     authors: dict[str, Author] = {}  # noqa: RUF012 (pydantic copies it)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from xbook.config.settings import Config, Identity
+from xbook.config.storage import is_in_bucket
 from xbook.config.yaml_file import read_yaml
 from xbook.errors import InputError
 
@@ -42,6 +43,8 @@ def load_config(named: Path | None = None, posts: Sequence[Path] = (), *, overri
     folder = path.parent if path else Path.cwd()
 
     def beside(relative: str) -> str:
+        if is_in_bucket(relative):
+            return relative
         return str(folder / os.path.expanduser(relative))  # noqa: PTH111 (Path's raises for an unknown user)
 
     posts = posts or [Path(entry) for entry in overrides.get("XBOOK_POSTS", "").split(os.pathsep) if entry]
@@ -53,6 +56,9 @@ def load_config(named: Path | None = None, posts: Sequence[Path] = (), *, overri
     embedding = config.embedding
     if embedding.model.startswith((".", "~")):
         embedding = embedding.model_copy(update={"model": os.path.normpath(beside(embedding.model))})
+    if config.storage.location:
+        storage = config.storage.model_copy(update={"location": beside(config.storage.location)})
+        config = config.model_copy(update={"storage": storage})
     source = config.source.model_copy(update={"files": tuple(files)})
     paths = {key: beside(entry) for key in ("prompts", "style_guide") if (entry := getattr(config.model, key))}
     model = config.model.model_copy(update={"name": overrides.get("XBOOK_MODEL") or config.model.name, **paths})

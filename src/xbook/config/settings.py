@@ -14,6 +14,7 @@ from xbook.config.model import ModelSettings
 from xbook.config.networks import NetworkSource
 from xbook.config.search import Search
 from xbook.config.section import Entry, Identifier, Listed, Lowered, Positive, Section, Share, TimeZone, Words
+from xbook.config.storage import Storage
 from xbook.posts import MAX_ACCOUNTS, Record, handle_key
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -145,6 +146,7 @@ class Config(Identity, Section):
     model: ModelSettings = ModelSettings()
     embedding: Embedding = Embedding()
     search: Search = Search()
+    storage: Storage = Storage()
 
     @model_validator(mode="after")
     def _no_repeats(self) -> Self:

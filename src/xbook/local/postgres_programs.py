@@ -1,16 +1,13 @@
 """Finds the Postgres programs, fetching them from conda-forge on first use."""
 
-import asyncio
 import logging
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
-from filelock import FileLock
-
 from xbook import resources
 from xbook.errors import InputError, XbookError
+from xbook.local.conda_forge import install_once
 
 # A data folder belongs to one major version, so this changes only with a way to upgrade.
 MAJOR_VERSION = 18
@@ -50,40 +47,13 @@ def _programs_under(prefix: Path) -> Path:
 
 def _fetch(prefix: Path) -> None:
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{prefix}.lock"):
-        if prefix.is_dir():
-            return
-        log.info("Fetching Postgres %d and pgvector into %s (about 45 MB, once)", MAJOR_VERSION, prefix)
-        scratch = prefix.with_suffix(".partial")
-        shutil.rmtree(scratch, ignore_errors=True)
-        try:
-            asyncio.run(_install(scratch, prefix))
-            (scratch / "prefix").rename(prefix)
-        except Exception as error:  # rattler's errors share no base class
-            reason = str(error).strip().partition("\n")[0]
-            raise XbookError(
-                f"Postgres could not be fetched from conda-forge: {reason}\n"
-                "Check the network and try again. Without one, set XBOOK_DATABASE_URL to a running Postgres, "
-                f"or XBOOK_POSTGRES_PREFIX to an installation of Postgres {MAJOR_VERSION} with pgvector."
-            ) from None
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-
-
-async def _install(scratch: Path, final_prefix: Path) -> None:
-    import rattler
-
-    records = await rattler.solve(
-        ["conda-forge"],
-        [f"postgresql {MAJOR_VERSION}.*", "pgvector"],
-        gateway=rattler.Gateway(cache_dir=scratch / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(
-        records,
-        scratch / "prefix",
-        cache_dir=scratch / "packages",
-        alternative_target_prefix=final_prefix,
-        execute_link_scripts=False,
-        show_progress=False,
-    )
+    log.info("Fetching Postgres %d and pgvector into %s (about 45 MB, once)", MAJOR_VERSION, prefix)
+    try:
+        install_once([f"postgresql {MAJOR_VERSION}.*", "pgvector"], prefix)
+    except Exception as error:  # rattler's errors share no base class
+        reason = str(error).strip().partition("\n")[0]
+        raise XbookError(
+            f"Postgres could not be fetched from conda-forge: {reason}\n"
+            "Check the network and try again. Without one, set XBOOK_DATABASE_URL to a running Postgres, "
+            f"or XBOOK_POSTGRES_PREFIX to an installation of Postgres {MAJOR_VERSION} with pgvector."
+        ) from None

@@ -7,6 +7,7 @@ from xbook.config.accounts import Account
 from xbook.config.calendar import Window
 from xbook.config.settings import Config
 from xbook.errors import XbookError
+from xbook.memory.carried import Carried, carry, unpack
 from xbook.posts import Record, handle_key
 from xbook.storage.database import Database
 from xbook.storage.writes import upsert
@@ -26,6 +27,7 @@ class Plan(Record):
     accounts: tuple[Account, ...]
     classifiers: dict[str, str]
     """For each taught claim, the id of its classifier."""
+    carried: Carried = {}  # noqa: RUF012 (pydantic copies it)
 
     @property
     def handles(self) -> list[str]:
@@ -58,7 +60,7 @@ def save_plan(db: Database, plan: Plan, run: Run, publish_at: datetime) -> None:
         "edition": plan.edition,
         "window_start": plan.window.start,
         "window_end": plan.window.end,
-        "plan": plan.model_dump_json(),
+        "plan": plan.model_copy(update={"carried": carry(plan.config.model)}).model_dump_json(),
         "expired": False,
     }
     row |= {"embargo_until": publish_at} if run.scheduled else {}
@@ -76,4 +78,6 @@ def load_plan(db: Database, edition: str) -> Plan:
     body = db.value("SELECT plan::text FROM editions WHERE edition = %s", [edition])
     if body is None:
         raise XbookError(f"Edition {edition} has no plan. Clear the task plan, with its downstream.")
-    return Plan.model_validate_json(body)
+    plan = Plan.model_validate_json(body)
+    config = plan.config.model_copy(update={"model": unpack(plan.config.model, plan.carried)})
+    return plan.model_copy(update={"config": config})

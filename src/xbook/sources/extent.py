@@ -8,9 +8,9 @@ from xbook.config.calendar import DAY, newest_closed_edition, window_of
 from xbook.config.settings import Config
 from xbook.errors import InputError
 from xbook.posts import handle_key
-from xbook.sources.files import list_files
 from xbook.sources.files.authors import Authors, Name
 from xbook.sources.files.drafts import Setting
+from xbook.sources.files.origin import PostFiles
 from xbook.sources.files.recognition import drafts_in
 from xbook.sources.rows import Fault
 from xbook.sources.scans import refuse_faults
@@ -18,11 +18,16 @@ from xbook.sources.scans import refuse_faults
 
 def newest_full_window(config: Config) -> date:
     """The newest window with posts that lies wholly within the files. Failing that, their fullest."""
+    with PostFiles(config).opened() as files:
+        return _newest_in(files, config)
+
+
+def _newest_in(files: list[Path], config: Config) -> date:
     followed = {handle_key(account.handle) for account in config.target_accounts}
     setting, authors = Setting(config.source), Authors(followed, limited=True)
     by_author: Counter[tuple[Name, date]] = Counter()
     faults, earliest, latest = [], None, None
-    for draft in (draft for file in list_files(map(Path, config.source.files)) for draft in drafts_in(file, setting)):
+    for draft in (draft for file in files for draft in drafts_in(file, setting)):
         if isinstance(draft, Fault):
             faults.append(draft.message)
             continue

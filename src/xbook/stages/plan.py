@@ -42,7 +42,7 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     window = first_window(db, name) or window_of(edition, config.schedule)
     _warn_of_overlap(db, edition, window)
     if config.source.files:
-        accounts = _accounts_in_files(db, name, window, config, run)
+        accounts = _accounts_in_files(store, name, window, config, run)
     else:
         lift_stops(db)
         accounts = _accounts_on_networks(store, name, window, config, run)
@@ -62,8 +62,9 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     return plan
 
 
-def _accounts_in_files(db: Database, edition: str, window: Window, config: Config, run: Run) -> tuple[Account, ...]:
-    scan = FileScan(db, edition, window, config)
+def _accounts_in_files(store: Store, edition: str, window: Window, config: Config, run: Run) -> tuple[Account, ...]:
+    db = store.db
+    scan = FileScan(db, edition, window, config, store.places)
     overview = scan.overview()
     refuse_faults(overview.faults)
     if not (config.target_accounts or overview.handles):
@@ -76,7 +77,7 @@ def _accounts_in_files(db: Database, edition: str, window: Window, config: Confi
     accounts = config.target_accounts or tuple(Account(handle=handle) for handle in overview.handles)
     if _is_empty(scan, accounts):
         _refuse_wrong_files(db, edition, run)
-        warn_of_stale_files(config, window)
+        warn_of_stale_files(config, window, store.places)
     return accounts
 
 

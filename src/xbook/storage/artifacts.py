@@ -1,12 +1,13 @@
 """Raw files, drafts and books, by key."""
 
-import os
-import shutil
-import uuid
-from contextlib import suppress
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
-from xbook.errors import TransientError
+from xbook.storage.bucket import Bucket
+from xbook.storage.folder import Folder
+
+Place = Folder | Bucket
 
 
 def raw_key(handle: str, edition: str) -> str:
@@ -26,44 +27,33 @@ def revision_folder(edition: str, revision: int) -> str:
 
 
 class Artifacts:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path | Callable[[], Place]) -> None:
+        """A folder, or a function that finds the place on first use: most commands never need it."""
         self._root = root
 
+    @cached_property
+    def _place(self) -> Place:
+        return Folder(self._root) if isinstance(self._root, Path) else self._root()
+
+    def switch_to(self, place: Place) -> None:
+        """No file moves."""
+        self._place = place
+
     def location(self, key: str) -> str:
-        return str(self._root / key)
+        """A path or an s3:// address, for people to read."""
+        return self._place.location(key)
 
     def read(self, key: str) -> bytes | None:
-        try:
-            return (self._root / key).read_bytes()
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            return None
+        return self._place.read(key)
 
     def write(self, key: str, content: bytes) -> None:
-        """A reader sees the old content or the new, never a part."""
-        path = self._root / key
-        partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-        try:
-            if self.read(key) == content:
-                return
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        except OSError as error:
-            with suppress(OSError):
-                partial.unlink()
-            raise TransientError(
-                f"Cannot write {path}: {error.strerror}. Check the folder's permissions and free space."
-            ) from error
+        """A reader sees the old content or the new, never a part. The same content is not written again."""
+        self._place.write(key, content)
 
     def delete(self, key: str) -> None:
         """A file, or a folder with all in it."""
-        path = self._root / key
-        with suppress(FileNotFoundError, NotADirectoryError):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        self._place.delete(key)
 
     def keys(self, folder: str) -> list[str]:
-        files = (self._root / folder).rglob("[!.]*")
-        return sorted(file.relative_to(self._root).as_posix() for file in files if file.is_file())
+        """Of every file below the folder, but those whose name starts with a dot."""
+        return self._place.keys(folder)

@@ -1,17 +1,26 @@
 """Keeps each named book in a database and a folder of its own. Both record the name at their first use."""
 
+import logging
+
+from xbook.config.storage import Storage
 from xbook.errors import InputError
+from xbook.storage.artifacts import book_folder
 from xbook.storage.database import Database
+from xbook.storage.places import record_storage, recorded_storage
 from xbook.storage.store import Store
 
 NAME_KEY = "book-name.txt"
 _UNNAMED = ""
 
+log = logging.getLogger(__name__)
 
-def claim_store(store: Store, name: str | None) -> None:
+
+def claim_store(store: Store, name: str | None, storage: Storage | None = None) -> None:
     """Refuses a database or a folder that holds another book, before anything is written to either."""
     with store.db.transaction(lock="ownership"):
         require_own_database(store.db, name)
+        if storage and storage != recorded_storage(store.db):
+            _switch_storage(store, storage)
         _require_own_folder(store, name)
         if name:
             record_name(store, name)
@@ -28,6 +37,8 @@ def require_own_database(db: Database, name: str | None) -> None:
 
 def require_one_book(store: Store) -> None:
     """For a command that reads no config: the database and the folder must be the same book's."""
+    if recorded_storage(store.db).location:
+        return  # The database itself names the place, and `xbook sql` should need no keys to a bucket.
     if (owner := database_owner(store.db)) is not None:
         _require_own_folder(store, owner)
         if owner and store.artifacts.read(NAME_KEY) is None:
@@ -58,6 +69,28 @@ def database_owner(db: Database) -> str | None:
         [_UNNAMED],
     )
     return owner
+
+
+def require_moved(store: Store, storage: Storage) -> None:
+    """A run with the wrong config must not split the library in two."""
+    old, new = store.artifacts.location(""), store.places.of(storage)
+    if old == new.location(""):
+        return
+    for edition in store.db.column("SELECT edition FROM revisions WHERE is_current ORDER BY 1"):
+        if new.read(f"{book_folder(edition)}/book.json") is None:
+            raise InputError(
+                f"This book's files are in {old}, and the config's storage, {new.location('')}, "
+                f"lacks edition {edition}. Copy the files there, or set storage.location back."
+            )
+
+
+def _switch_storage(store: Store, storage: Storage) -> None:
+    require_moved(store, storage)
+    old = store.artifacts.location("")
+    record_storage(store.db, storage)
+    store.artifacts.switch_to(store.places.of(storage))
+    if old != store.artifacts.location("") and store.db.value("SELECT 1 FROM editions LIMIT 1"):
+        log.warning("The storage has changed. Delete the files in %s, which retention and forget no longer reach.", old)
 
 
 def _require_own_folder(store: Store, name: str | None) -> None:

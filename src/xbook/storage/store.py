@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import psycopg2
 
-from xbook import resources
 from xbook.errors import TransientError
 from xbook.storage.artifacts import Artifacts
 from xbook.storage.database import Database
 from xbook.storage.endpoints import Connections, Endpoint, Service, find_endpoint, no_connections
+from xbook.storage.places import Places, recorded_storage
 
 
 @dataclass(frozen=True)
@@ -19,16 +19,20 @@ class Store:
     db: Database
     artifacts: Artifacts
     connections: Connections = no_connections
+    places: Places = field(default_factory=Places)
 
     def endpoint(self, service: Service) -> Endpoint:
         return find_endpoint(service, self.connections)
 
 
 @contextmanager
-def open_store(connection: Mapping[str, Any], connections: Connections = no_connections) -> Iterator[Store]:
+def open_store(
+    connection: Mapping[str, Any], connections: Connections = no_connections, places: Places | None = None
+) -> Iterator[Store]:
     """`connection` holds the arguments of psycopg2.connect."""
+    known = places or Places()
     try:
         with closing(Database(connection)) as db:
-            yield Store(db, Artifacts(resources.home()), connections)
+            yield Store(db, Artifacts(lambda: known.of(recorded_storage(db))), connections, known)
     except (psycopg2.OperationalError, psycopg2.InterfaceError) as error:
         raise TransientError(f"Postgres failed: {str(error).strip()}\nCheck it, then run again.") from error

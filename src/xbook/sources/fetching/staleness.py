@@ -3,17 +3,17 @@
 import logging
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from pathlib import Path
 
 from xbook.config.accounts import Account
 from xbook.config.calendar import Window
 from xbook.config.settings import Config
 from xbook.posts import handle_key
-from xbook.sources.files import list_files
 from xbook.sources.files.drafts import Setting
+from xbook.sources.files.origin import PostFiles
 from xbook.sources.files.recognition import drafts_in
 from xbook.sources.rows import Fault
 from xbook.storage.database import Database
+from xbook.storage.places import Places
 
 STALE_AFTER = timedelta(days=4)
 """Longer than a long weekend."""
@@ -21,11 +21,12 @@ STALE_AFTER = timedelta(days=4)
 log = logging.getLogger(__name__)
 
 
-def warn_of_stale_files(config: Config, window: Window) -> None:
+def warn_of_stale_files(config: Config, window: Window, places: Places) -> None:
     """Reads the files once more, so it is for a window with no posts."""
     setting = Setting(config.source)
-    drafts = (draft for file in list_files(map(Path, config.source.files)) for draft in drafts_in(file, setting))
-    newest = max((draft.posted_at for draft in drafts if not isinstance(draft, Fault)), default=None)
+    with PostFiles(config, places).opened() as files:
+        drafts = (draft for file in files for draft in drafts_in(file, setting))
+        newest = max((draft.posted_at for draft in drafts if not isinstance(draft, Fault)), default=None)
     if newest and window.end - newest > STALE_AFTER:
         log.warning(
             "The source looks stale: the newest post from any account is of %s, %d days before the edition. "

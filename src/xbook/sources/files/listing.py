@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import TypeVar
 
@@ -47,13 +48,30 @@ def worth_reading(relative_paths: Iterable[AnyPath]) -> list[AnyPath]:
 
 def signature(files: Sequence[Path], *settings: object) -> str:
     """Changes whenever one of the files does, or the settings that they are read with."""
-    names = (ARCHIVE_ACCOUNT, ARCHIVE_PROFILE, ARCHIVE_NOTES)
-    beside = [file.with_name(name) for file in files if file.suffix.lower() == ".js" for name in names]
     stats = [
         (str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        for file in (*files, *filter(Path.exists, beside))
+        for file in (*files, *filter(Path.exists, companions(files)))
     ]
     return hashlib.sha256(repr((stats, settings)).encode()).hexdigest()
+
+
+def digest(files: Sequence[Path]) -> list[tuple[str, str]]:
+    return [(str(file), _digest(file)) for file in (*files, *filter(Path.exists, companions(files)))]
+
+
+def companions(files: Iterable[AnyPath]) -> list[AnyPath]:
+    """The files that may be opened with an archive's posts."""
+    names = (ARCHIVE_ACCOUNT, ARCHIVE_PROFILE, ARCHIVE_NOTES)
+    return [file.with_name(name) for file in files if file.suffix.lower() == ".js" for name in names]
+
+
+def _digest(path: Path) -> str:
+    """Empty for what the reader will refuse, and explain."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
 
 
 def _is_rest_of_archive(file: PurePath, data: PurePath) -> bool:

@@ -41,7 +41,8 @@ def _raw_file(store: Store, edition: str, handle: str) -> RawFile:
         return RawFile.model_validate_json(store.artifacts.read(key) or b"")
     except ValueError:
         raise XbookError(
-            f"{store.artifacts.location(key)} is missing or damaged. Clear this account's scrape task."
+            f"{store.artifacts.location(key)} is missing or damaged. Clear this account's scrape task. "
+            "Where workers share no disk, first set storage.location to a bucket."
         ) from None
 
 

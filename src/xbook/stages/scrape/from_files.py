@@ -10,7 +10,7 @@ from xbook.storage.store import Store
 
 
 def read_account(store: Store, plan: Plan, account: Account) -> None:
-    scan = FileScan(store.db, plan.edition, plan.window, plan.config).account(account.handle)
+    scan = FileScan(store.db, plan.edition, plan.window, plan.config, store.places).account(account.handle)
     profile = scan.profile or (
         Profile(handle=account.handle) if _is_quiet(store.db, plan.edition, account.handle) else None
     )
