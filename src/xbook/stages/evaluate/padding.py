@@ -27,11 +27,13 @@ def padded_share(book: Book, material: Material) -> float:
     said: dict[str, list[set[str]]] = {}
     for chapter in book.chapters:
         slight = set(_slight_quotes(chapter, material))
-        for statement in statements_in(chapter.blocks, material):
-            count = word_count(plain(statement.spans))
-            is_slight = any(post.post_id in slight for post in statement.posts)
-            words += count
-            padded += count * (_repeats(statement, said) or is_slight or _is_empty(statement, material))
+        for block in chapter.blocks:
+            statements = list(statements_in([block], material))
+            for statement, is_empty in zip(statements, _empties(statements, material), strict=True):
+                count = word_count(plain(statement.spans))
+                is_slight = any(post.post_id in slight for post in statement.posts)
+                words += count
+                padded += count * (_repeats(statement, said) or is_slight or is_empty)
     return padded / max(1, words)
 
 
@@ -42,6 +44,14 @@ def _repeats(statement: Statement, said: dict[str, list[set[str]]]) -> bool:
     for post in statement.posts:
         said.setdefault(post.post_id, []).append(roots)
     return len(roots) >= _FEWEST_ROOTS and any(len(roots & before) >= _SAID_BEFORE * len(roots) for before in earlier)
+
+
+def _empties(paragraph: list[Statement], material: Material) -> list[bool]:
+    """A paragraph may open with a sentence that cites nothing, if the next one bears it out."""
+    empties = [_is_empty(statement, material) for statement in paragraph]
+    if len(paragraph) > 1 and not paragraph[0].posts and paragraph[1].posts and not empties[1]:
+        empties[0] = False
+    return empties
 
 
 def _is_empty(statement: Statement, material: Material) -> bool:

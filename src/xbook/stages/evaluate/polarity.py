@@ -14,7 +14,11 @@ _NEGATIVE = re.compile(
     r"|(?:refus|declin|fail|oppos|reject|den[iy]|doubt|disput|stop|block|lack)\w*|(?:do|ca|wo|is|does|did)nt)\b",
     re.I,
 )
-_CLAUSE_END = re.compile(r"[.!?,;:—\n]|\bbut\b", re.I)
+_FOR = re.compile(r"\b(?:support(?:s|ed|ing)?|back(?:ed|ing)|endors\w+|agree[sd]?|favou?r\w*)\b", re.I)
+_AGAINST = re.compile(r"\b(?:oppos(?:e[sd]?|ing)|against|disagree[sd]?|reject\w*)\b", re.I)
+_SENTENCE_END = re.compile(r"[.!?]\s")
+_CLAUSE_END = re.compile(r"[.!?,;:—]|\b(?:but|because|while)\b", re.I)
+# A negation bears on about this many of the words that follow it.
 _REACH = 2
 
 
@@ -24,27 +28,52 @@ def paraphrases_in(blocks: Iterable[Block], material: Material) -> list[Statemen
 
 
 def reverses(statement: Statement) -> bool:
-    ours, theirs = statement.own_words, "\n".join(f"{post.text}\n{post.context}" for post in statement.posts)
-    if _DENIAL.search(ours) and not _NEGATIVE.search(theirs):
-        return True
-    return _contradicts(ours, theirs) or (not _NEGATIVE.search(ours) and _contradicts(theirs, ours, only_once=True))
+    ours, theirs = statement.own_words, ". ".join(f"{post.text}. {post.context}" for post in statement.posts)
+    return _adds_denial(ours, theirs) or _drops_denial(ours, theirs) or _changes_side(ours, theirs)
 
 
-def _contradicts(text: str, other: str, *, only_once: bool = False) -> bool:
-    """`text` denies a word that `other` uses and nowhere denies."""
-    affirmed = set(content_roots(other)) - {root for roots in _denied(other, _NEGATIVE) for root in roots}
-    everything = content_roots(text)
+def _adds_denial(ours: str, theirs: str) -> bool:
+    """One of our clauses denies something, and the posts' sentences most like it deny nothing, or something else."""
+    sentences = _SENTENCE_END.split(theirs)
+    denied_there = {root for roots in _after(theirs, _NEGATIVE) for root in roots}
+    affirmed = set(content_roots(theirs)) - denied_there
+    for clause in filter(_DENIAL.search, _CLAUSE_END.split(ours)):
+        roots = set(content_roots(clause))
+        shared = [len(roots.intersection(content_roots(sentence))) for sentence in sentences]
+        if not any(
+            _NEGATIVE.search(text) for text, count in zip(sentences, shared, strict=True) if count == max(shared)
+        ):
+            return True
+        if any(denied and affirmed.issuperset(denied[:_REACH]) for denied in _after(clause, _DENIAL)):
+            return True
+    return False
+
+
+def _drops_denial(ours: str, theirs: str) -> bool:
+    """A clause of ours affirms words that the posts use only to deny them."""
+    clauses = [set(content_roots(clause)) for clause in _CLAUSE_END.split(ours) if not _NEGATIVE.search(clause)]
+    denials = [roots for roots in _after(theirs, _DENIAL) if roots]
+    everything, heads = content_roots(theirs), [roots[0] for roots in denials]
     return any(
-        affirmed.issuperset(roots[:_REACH])
-        if only_once and everything.count(roots[0]) == 1
-        else not only_once and not affirmed.isdisjoint(roots[:_REACH])
-        for roots in _denied(text, _DENIAL)
-        if roots
+        clause.issuperset(roots[:_REACH])
+        for roots in denials
+        if everything.count(roots[0]) == heads.count(roots[0])
+        for clause in clauses
     )
 
 
-def _denied(text: str, negation: re.Pattern[str]) -> Iterator[list[str]]:
-    """The words from each negation to the end of its clause."""
+def _changes_side(ours: str, theirs: str) -> bool:
+    """We say for, where the posts only say against, or the reverse."""
+    for said, opposite in ((_FOR, _AGAINST), (_AGAINST, _FOR)):
+        if said.search(ours) and not said.search(theirs):
+            before = {root for roots in _after(theirs, opposite) for root in roots[:_REACH]}
+            if any(before.intersection(roots[:_REACH]) for roots in _after(ours, said)):
+                return True
+    return False
+
+
+def _after(text: str, cue: re.Pattern[str]) -> Iterator[list[str]]:
+    """The words from each cue to the end of its clause."""
     for clause in _CLAUSE_END.split(text):
-        for match in negation.finditer(clause):
+        for match in cue.finditer(clause):
             yield content_roots(clause[match.end() :])

@@ -29,6 +29,8 @@ WEIGHTS = {
 
 # One false quote spoils a book however many are true, so it leaves the score under the default threshold.
 _AFTER_A_FAULT = 0.75
+# A doubted paraphrase is only a hint, so a few of them do not hold a short book.
+_FEWEST_PARAPHRASES = 30
 _WITHOUT_THE_LEAD = 0.5
 _ALL_PADDING = 0.5
 _SAME_POINT = 0.85
@@ -65,8 +67,8 @@ def _source_accuracy(book: Book, material: Material) -> Score:
     written = [block for chapter in book.chapters if chapter.engine == "model" for block in chapter.content]
     if paraphrases := paraphrases_in(written, material):
         doubted = [statement.posts[0].post_id for statement in paraphrases if reverses(statement)]
-        value *= 1 - len(doubted) / len(paraphrases)
-        reason += f" Apart from that, {len(doubted)} of {len(paraphrases)} paraphrases seem to add or drop a negation"
+        value *= 1 - len(doubted) / max(len(paraphrases), _FEWEST_PARAPHRASES)
+        reason += f" Apart from that, {len(doubted)} of {len(paraphrases)} paraphrases seem to reverse a post"
         reason += f" (posts {', '.join(dict.fromkeys(doubted))})." if doubted else "."
     return Score(value, reason)
 
