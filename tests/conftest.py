@@ -41,6 +41,9 @@ def _apart_from_the_users_setup(tmp_path_factory):
             "XBOOK_POOL",
             "XBOOK_WEAVIATE_URL",
             "WEAVIATE_API_KEY",
+            "XBOOK_SMTP_URL",
+            "XBOOK_SMTP_PASSWORD",
+            "XBOOK_WEBHOOK_URL",
         ):
             patch.delenv(name, raising=False)
         patch.setenv("XBOOK_HOME", str(tmp_path_factory.mktemp("home")))

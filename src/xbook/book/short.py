@@ -7,6 +7,8 @@ from xbook.posts import Record
 
 Form = Literal["newsletter", "thread", "linkedin"]
 
+_NAMES = {"newsletter": "The newsletter", "thread": "The X thread", "linkedin": "The LinkedIn post"}
+
 
 class Part(Record):
     """A paragraph of the newsletter or the LinkedIn post, or one post of the thread."""
@@ -21,6 +23,10 @@ class ShortEdition(Record):
     parts: tuple[Part, ...]
     engine: Literal["extractive", "model"] = "extractive"
     editor_notes: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return _NAMES[self.form]
 
     @property
     def blocks(self) -> list[Block]:

@@ -32,6 +32,7 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"closed_up": closed_up, "counted": counted, "line": one_line, "printable": _printable}
+    environment.filters["by_post"] = lambda sources: {source.post_id: source for source in sources}
     return environment
 
 

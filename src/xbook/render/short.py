@@ -14,7 +14,7 @@ POST_SEPARATOR = "\n\n---\n\n"
 
 
 def write_short_editions(artifacts: Artifacts, folder: str, book: Book) -> None:
-    """Call it before `write_book`, whose book.json tells a reader that the folder is whole."""
+    """Goes with each call of `write_book`."""
     for name, content in [(name, render_short(book, name)) for name in SHORT_FILES]:
         artifacts.write(f"{folder}/{name}", content.encode())
 

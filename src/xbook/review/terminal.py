@@ -23,6 +23,7 @@ def sheet_as_text(sheet: Sheet) -> str:
         },
         "Look here first": [line for _, piece, flags in sheet.flagged for line in _piece(sheet, piece, flags)],
         **{_heading(section): _section(sheet, section) for section in sheet.sections},
+        **{short.name: [*short.editor_notes, *filter(None, text.splitlines())] for short, text in sheet.short_editions},
         "Stances": _stances(sheet),
     }
     listed = ([heading, *(f"  {line}" for line in lines)] for heading, lines in parts.items())

@@ -88,8 +88,8 @@ def _make_current(db: Database, book: Book) -> None:
 
 def _write_revision(store: Store, book: Book) -> None:
     folder = revision_folder(book.edition, book.revision.number)
-    write_short_editions(store.artifacts, folder, book)
     write_book(store.artifacts, folder, book)
+    write_short_editions(store.artifacts, folder, book)
 
 
 def _copy_current(store: Store, book: Book) -> None:

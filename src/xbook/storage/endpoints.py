@@ -5,12 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-Service = Literal["openai", "x", "weaviate"]
+Service = Literal["openai", "x", "weaviate", "smtp", "webhook"]
 
-_VARIABLES = {
+_VARIABLES: dict[Service, tuple[str | None, str]] = {
     "openai": ("OPENAI_BASE_URL", "OPENAI_API_KEY"),
     "x": ("XBOOK_X_API_URL", "X_BEARER_TOKEN"),
     "weaviate": ("XBOOK_WEAVIATE_URL", "WEAVIATE_API_KEY"),
+    "smtp": ("XBOOK_SMTP_URL", "XBOOK_SMTP_PASSWORD"),
+    "webhook": (None, "XBOOK_WEBHOOK_URL"),  # The address is the secret.
 }
 
 
@@ -44,5 +46,5 @@ def find_endpoint(service: Service, connections: Connections) -> Endpoint:
     """Never half of each, so that one's secret is not sent to the other's address."""
     if isinstance(connections, OwnConnections):
         return connections(f"xbook_{service}")  # The environment is the whole Airflow's, not this book's.
-    url, secret = (os.environ.get(name, "").strip() or None for name in _VARIABLES[service])
+    url, secret = (os.environ.get(name or "", "").strip() or None for name in _VARIABLES[service])
     return Endpoint(url, secret) if url or secret else connections(f"xbook_{service}")

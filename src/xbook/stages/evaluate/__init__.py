@@ -68,8 +68,8 @@ def _evaluate(store: Store, edition: str, edit: Edit | None) -> bool:
         if standing(store, edition).state in ("passed", "published"):
             store.artifacts.delete(draft_folder(edition))
         else:
-            write_short_editions(store.artifacts, draft_folder(edition), book)
             write_book(store.artifacts, draft_folder(edition), book)
+            write_short_editions(store.artifacts, draft_folder(edition), book)
     return True
 
 
