@@ -28,7 +28,7 @@ from xbook.storage.store import Store
 TOPICS = ["elections", "courts", "health", "abortion", "religion", "race", "guns", "immigration"]
 DAYS = [f"2020-10-{day:02}" for day in range(1, 29)]
 BARRETT = re.compile(r"barrett|\bacb\b", re.IGNORECASE)
-MUTED_ON = "2020-10-12"
+MUTED_ON = ["2020-10-02", "2020-10-12", "2020-10-22"]
 PLANTED_TOPIC = "euthanasia"
 # None has the topic's word.
 PLANTED = [
@@ -81,11 +81,13 @@ def plant(store: Store, usual: Path, folder: Path) -> None:
         print(f"2020-10-29 {name} the planted posts:", draft_edition(store, config, "2020-10-29").reasons)
 
 
-def mute(store: Store, config: Config, usual_books: dict[str, Book], leading: dict[str, list[ChapterPlan]]) -> None:
-    chapter = max(usual_books[MUTED_ON].chapters, key=lambda chapter: on_barrett(store, chapter.sources))
-    give_feedback(store, MUTED_ON, chapter.number, "never", "benchmark")
-    print(f"Muted on {MUTED_ON}: {chapter.title}")
-    for day in [day for day in DAYS if day > MUTED_ON][:5]:
+def mute(
+    store: Store, config: Config, first: str, usual_books: dict[str, Book], leading: dict[str, list[ChapterPlan]]
+) -> None:
+    chapter = max(usual_books[first].chapters, key=lambda chapter: on_barrett(store, chapter.sources))
+    give_feedback(store, first, chapter.number, "never", "benchmark")
+    print(f"Muted on {first}: {chapter.title}")
+    for day in [day for day in DAYS if day > first][:5]:
         book, told = make_edition(store, config, day), plans(store, day)
         posts = {post_id for plan in told for post_id in plan.post_ids}
         others = [plan for plan in leading[day] if on_barrett(store, list(plan.post_ids)) <= 0.5]
@@ -104,19 +106,24 @@ def mute(store: Store, config: Config, usual_books: dict[str, Book], leading: di
 
 def main() -> None:
     usual = Path(os.environ["XBOOK_TEST_DATA"]) / "usual"
-    config, fork = config_for(usual, review={"sensitive_topics": TOPICS}), DAYS.index(MUTED_ON) + 1
+    config, books = config_for(usual, review={"sensitive_topics": TOPICS}), dict[str, Book]()
     with tempfile.TemporaryDirectory() as name, embedded_postgres(Path(name) / "postgres") as url:
         folder = Path(name)
-        with opened(url, folder, "start") as store:
-            books = run_days(store, config, DAYS[:fork])
-        with opened(url, folder, "month", copy_of="start") as store:
-            books |= run_days(store, config, DAYS[fork:])
+        forks = {day: f"until_{day[-2:]}" for day in MUTED_ON}
+        previous = "template0"
+        for last, fork in forks.items():
+            with opened(url, folder, fork, copy_of=previous) as store:
+                books |= run_days(store, config, DAYS[len(books) : DAYS.index(last) + 1])
+            previous = fork
+        with opened(url, folder, "month", copy_of=previous) as store:
+            books |= run_days(store, config, DAYS[len(books) :])
             leading = {day: list(plans(store, day)) for day in DAYS}
             held = [day for day in DAYS if reasons(books[day])]
             print(f"Held: {held}; {sum(day in DAYS[-14:] for day in held)} of the last 14")
             plant(store, usual, folder)
-        with opened(url, folder, "muted", copy_of="start") as store:
-            mute(store, config, books, leading)
+        for day, fork in forks.items():
+            with opened(url, folder, f"muted_{fork}", copy_of=fork) as store:
+                mute(store, config, day, books, leading)
 
 
 if __name__ == "__main__":

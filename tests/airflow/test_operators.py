@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 from airflow.sdk import Connection
-from airflow.sdk.exceptions import AirflowRescheduleException
+from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSensorTimeout
 from airflow.serialization.encoders import coerce_to_core_timetable
 from airflow.timetables.base import TimeRestriction
 from pendulum import instance
@@ -79,6 +79,12 @@ def test_a_scheduled_run_sleeps_until_the_publish_time(poke_publish_time):
 @pytest.mark.parametrize("run_type", ["manual", "backfill"])
 def test_other_runs_do_not_wait_for_it(poke_publish_time, run_type):
     assert poke_publish_time(run_type, "2999-01-01")
+
+
+def test_a_review_that_times_out_fails_and_approves_nothing(monkeypatch):
+    monkeypatch.setattr(review, "_standing", lambda _: SimpleNamespace(state="held", reasons=[], may_publish=False))
+    with pytest.raises(AirflowSensorTimeout):
+        review.ReviewSensor(task_id="wait", mode="poke", poke_interval=0, timeout=0).execute({})
 
 
 def test_a_connection_becomes_driver_arguments_without_airflows_own_extras():

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from xbook.agents.precedents import with_precedents
 from xbook.agents.showing import Shown
 from xbook.llm.models import Models
 from xbook.llm.request import Request, Role
@@ -54,12 +55,13 @@ def sort_posts(
     def request_for(batch: Sequence[str]) -> Request:
         wanted = {alias: [aliases[claim_id] for claim_id in asked[shown.aliases[alias]]] for alias in batch}
         used = {claim for listed in wanted.values() for claim in listed}
-        return Request(
+        request = Request(
             prompt="stances",
             post_ids=shown.post_ids(batch),
             task={"claims": {alias: claims[claim_id] for claim_id, alias in aliases.items() if alias in used}},
             material=[shown.item(alias, authors=False, claims=wanted[alias]) for alias in batch],
         )
+        return with_precedents(request, models, {key: alias for key, alias in aliases.items() if alias in used})
 
     def answers_in(reply: Sorting) -> dict[str, list[Taken]]:
         return {entry.id: entry.stances for entry in reply.posts}

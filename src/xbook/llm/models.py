@@ -29,6 +29,7 @@ class Models:
     def __init__(self, store: Store, config: Config, edition: str, *, draft: str = "") -> None:
         """A new `draft` gets fresh replies where stored ones would be replayed."""
         self._store, self._settings, self._limits = store, config.model, config.context_limits
+        self.db, self.edition = store.db, edition
         self._ledger = Ledger(store.db, config.model, edition)
         self._replay = Replay(store.db, edition, draft)
         self._lines: dict[str, Line] = {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
+from xbook.agents.precedents import with_precedents
 from xbook.agents.showing import Shown, fallback
 from xbook.agents.sorting import Taken, verdict_on
 from xbook.book.snapshot import Fallback
@@ -91,13 +92,14 @@ class Analyzer:
     def _request(self, aliases: list[str]) -> Request:
         config = {"follow_claims": {alias: text for alias, (_, text) in self._claims.items()}}
         task = {"account": f"@{self._account.handle}", "interests": self._account.themes_of_interest}
-        return Request(
+        request = Request(
             prompt="analyzer",
             post_ids=self._shown.post_ids(aliases),
             config=config if self._claims else {},
             task={key: value for key, value in task.items() if value},
             material=[self._item(alias) for alias in aliases],
         )
+        return with_precedents(request, self._models, {key: alias for alias, (key, _) in self._claims.items()})
 
     def _item(self, alias: str) -> Item:
         """A repost only shows what the account attended to, so its start is enough."""
