@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
+from urllib.parse import quote
 
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
@@ -111,7 +112,11 @@ def service_connection(connection_id: str, find: Callable[[str], Any] | None = N
         return Endpoint()
     address = connection.host or None
     # A connection given as a URI has its address taken apart.
-    if address and "://" not in address:
+    if address and "://" not in address and connection.conn_type in ("smtp", "smtps"):
+        scheme = "smtps" if connection.port == 465 else connection.conn_type
+        login = f"{quote(connection.login, safe='')}@" if connection.login else ""
+        address = f"{scheme}://{login}{address}" + (f":{connection.port}" if connection.port else "")
+    elif address and "://" not in address:
         scheme = "http" if connection.conn_type == "http" else "https"
         port, path = f":{connection.port}" if connection.port else "", connection.schema or ""
         address = f"{scheme}://{address}{port}/{path}".rstrip("/")

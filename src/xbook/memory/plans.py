@@ -18,6 +18,7 @@ class Run:
     run_id: str
     scheduled: bool = False
     refresh: bool = False
+    backfill: bool = False
 
 
 class Plan(Record):
@@ -68,8 +69,8 @@ def save_plan(db: Database, plan: Plan, run: Run, publish_at: datetime) -> None:
     with db.transaction():
         upsert(db, "editions", ["edition"], [row])
         db.execute(
-            "INSERT INTO runs (edition, run_id, scheduled) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
-            [plan.edition, run.run_id, run.scheduled],
+            "INSERT INTO runs (edition, run_id, scheduled, backfill) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
+            [plan.edition, run.run_id, run.scheduled, run.backfill],
         )
 
 
