@@ -19,6 +19,8 @@ _COMMANDS = {
     "posts": "posts",
     "sql": "database",
     "migrate": "database",
+    "backup": "backup",
+    "restore": "backup",
     "search": "search",
     "upkeep": "upkeep",
     "reindex": "reindex",
