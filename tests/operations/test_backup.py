@@ -11,6 +11,7 @@ from tests.plain_postgres import plain_postgres
 from xbook.cli.running import SAMPLE_EDITIONS
 from xbook.operations.tables import sequence_values, stored_tables
 from xbook.storage import migrations
+from xbook.storage.artifacts import Artifacts
 from xbook.storage.store import open_store
 
 
@@ -96,7 +97,7 @@ def test_restoring_refuses_before_it_writes(backup, empty_server, xbook, tmp_pat
             return refused.stderr
 
         assert "another book than the config's" in refusal("--config", tmp_path / "named.yaml")
-        store.artifacts.write("books/2030-01-01/book.md", b"newer")
+        Artifacts(tmp_path / "home").write("books/2030-01-01/book.md", b"newer")
         assert "is not of this backup" in refusal()
         (backup / "tables/posts.gz").write_bytes(b"cut short")
         assert "damaged" in refusal()

@@ -10,6 +10,7 @@ from xbook.cli.services import config_option, database_url, opened_store
 from xbook.config.loading import load_config
 from xbook.operations import backup as backups
 from xbook.storage.store import open_store
+from xbook.upkeep.indexing import update_index
 
 folder_argument = click.argument("folder", type=click.Path(path_type=Path))
 
@@ -31,6 +32,11 @@ def restore(folder: Path, config_file: Path | None) -> None:
     config = load_config(config_file)
     with database_url() as url, open_store({"dsn": url}) as store:
         manifest = backups.restore(store, folder, config)
-    taken = f"{manifest.taken_at:%Y-%m-%d %H:%M} UTC"
-    result(f"Restored the database and {counted(len(manifest.keys), 'file')}, as of {taken}")
-    say("Run `xbook forget` again for whatever was forgotten since then.")
+        taken = f"{manifest.taken_at:%Y-%m-%d %H:%M} UTC"
+        result(f"Restored the database and {counted(len(manifest.keys), 'file')}, as of {taken}")
+        say("Run `xbook forget` again for whatever was forgotten since then.")
+        if config.search.backend == "postgres":
+            update_index(store, config)
+        else:
+            # A trial restore must not empty the collection of the book that is still running.
+            say("Weaviate was left alone. The next run rebuilds its collection, or `xbook upkeep` does.")

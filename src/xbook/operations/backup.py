@@ -22,7 +22,7 @@ from xbook.storage.places import record_storage
 from xbook.storage.store import Store
 
 # Named, since XBOOK_HOME also holds the embedded servers and their passwords.
-_FOLDERS = ("books", "drafts", "raw_data", "transcripts")
+_FOLDERS = ("books", "drafts", "library", "raw_data", "transcripts")
 _MANIFEST = "backup.json"
 
 

@@ -21,6 +21,10 @@ WHERE relnamespace = 'xbook_store'::regnamespace AND relkind = 'r' AND attnum > 
     AND attgenerated = '' AND relname <> 'migrations' AND relname NOT LIKE 'search\_%'
 GROUP BY relname ORDER BY relname
 """
+_SEQUENCES = r"""
+SELECT sequencename, last_value FROM pg_sequences
+WHERE schemaname = 'xbook_store' AND last_value IS NOT NULL AND sequencename NOT LIKE 'search\_%'
+"""
 _REFERENCES = """
 SELECT conrelid::regclass::text, confrelid::regclass::text FROM pg_constraint
 WHERE contype = 'f' AND conrelid <> confrelid AND connamespace = 'xbook_store'::regnamespace
@@ -55,9 +59,7 @@ def load_tables(db: Database, folder: Path, tables: Columns) -> None:
 
 def sequence_values(db: Database) -> dict[str, int]:
     """Saved apart from the rows, since an id is never used again even where its row is gone."""
-    return dict(
-        db.rows("SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = 'xbook_store' AND last_value > 0")
-    )
+    return dict(db.rows(_SEQUENCES))
 
 
 def set_sequences(db: Database, values: dict[str, int]) -> None:
