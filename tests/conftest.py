@@ -39,6 +39,7 @@ def _apart_from_the_users_setup(tmp_path_factory):
             "XBOOK_X_API_URL",
             "XBOOK_BLUESKY_API_URL",
             "XBOOK_POOL",
+            "XBOOK_NOTIFIERS",
             "XBOOK_WEAVIATE_URL",
             "WEAVIATE_API_KEY",
             "XBOOK_SMTP_URL",

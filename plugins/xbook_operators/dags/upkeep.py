@@ -29,7 +29,7 @@ def upkeep_dag(deployment: Deployment) -> DAG:
         schedule=every_day(schedule.publish_time, schedule.timezone, timedelta(hours=3)),
         max_active_runs=1,
     ) as dag:
-        consolidate = ConsolidateOperator(task_id="consolidate")
+        consolidate = ConsolidateOperator(task_id="consolidate", outlets=[deployment.asset("facts")])
         consolidate >> RetainOperator(task_id="retain") >> IndexOperator(task_id="index")
         RecheckOperator(task_id="recheck")
     return dag
