@@ -1,5 +1,6 @@
 """Gathers what the scouts read, so that they need no connection of their own."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -55,6 +56,8 @@ class _Volume:
 
     def swell(self, story: Story, post_ids: list[str]) -> float | None:
         """A story whose posts have moved between themes has no history of its own, so it is counted by meaning."""
+        if 2 * max(Counter(self._day.posts[post_id].handle for post_id in post_ids).values()) > len(post_ids):
+            return None  # One account's campaign is no surge.
         if story.history.trend == "growing":
             return story.posts / story.history.usual_posts
         if story.history.trend != "unknown" or not self._days:

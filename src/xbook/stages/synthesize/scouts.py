@@ -58,7 +58,7 @@ def _growth(swell: float) -> str:
         return "it is gathering pace"
     if swell < 4:
         return f"talk of it has {'doubled' if swell < 3 else 'tripled'}"
-    return f"it drew {spelled(int(swell))} times its usual attention" if swell < 10 else "a trickle became a flood"
+    return f"it drew {spelled(int(swell))} times its usual attention" if swell < 10 else "it rose from almost nothing"
 
 
 def disputed(dossier: Dossier) -> Iterator[Proposal]:
