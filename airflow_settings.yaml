@@ -1,0 +1,41 @@
+# What xbook needs in Airflow. The Astro CLI reads this file by itself. For any other Airflow:
+#
+#   python -m xbook_operators.import_settings airflow_settings.yaml
+#
+# Keep secrets out of it: that command fills a field from a variable named after it, such as XBOOK_POSTGRES_PASSWORD
+# or XBOOK_S3_LOGIN. The hosts are those of compose.yaml. Only xbook_postgres is required.
+airflow:
+  connections:
+    - conn_id: xbook_postgres
+      conn_type: postgres
+      conn_host: postgres
+      conn_port: 5432
+      conn_schema: xbook
+      conn_login: xbook
+
+    # For s3:// addresses. The login is the key's id. With no keys, the machine's role is used.
+    # For another service than AWS, conn_extra holds endpoint_url and region_name.
+    - conn_id: xbook_s3
+      conn_type: aws
+
+    # For the X API. The password is the bearer token.
+    - conn_id: xbook_x
+      conn_type: http
+
+    # For model.name. The host is the endpoint's address, OpenAI's by default, and the password its key.
+    - conn_id: xbook_openai
+      conn_type: http
+
+    # For search.backend: weaviate. The password is its key.
+    - conn_id: xbook_weaviate
+      conn_type: http
+      conn_host: weaviate
+      conn_port: 8080
+
+  pools:
+    - pool_name: xbook_sources
+      pool_slot: 4
+      pool_description: Accounts that are scraped at once. Set XBOOK_POOL to this name.
+
+  # A book's settings are all in its config.yaml, so no variable has to be set.
+  variables: []
