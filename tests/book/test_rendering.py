@@ -48,6 +48,10 @@ class Page(HTMLParser):
         self.tags.add(tag)
         self.links |= {value for name, value in attrs if name in ("href", "src")}
 
+    @property
+    def links_out(self):
+        return {link for link in self.links if not link.startswith("#")}
+
     def handle_data(self, data):
         self.text += data
 
@@ -75,7 +79,7 @@ def test_a_post_stays_text_and_its_book_passes_the_check(material_of, text, hand
     assert shown.tags <= OUR_TAGS
     assert not {"script", "img"} & page.tags
     assert shown.links == {written.url}
-    assert page.links == {written.url, "#chapter-1"}
+    assert page.links_out == {written.url}
     for text_shown in (shown.text, page.text):
         assert squeezed(text_shown).count(squeezed(text)) >= 3
     findings = check_markdown(parse_markdown(markdown), Stored({written.post_id: written}, {}, {}))
@@ -86,6 +90,6 @@ def test_a_post_stays_text_and_its_book_passes_the_check(material_of, text, hand
 def test_a_post_with_no_safe_address_is_cited_by_its_id(material_of, url):
     written = post("The bridge is late.", url=url)
     book = book_quoting(written, material_of)
-    assert Page(render(book, "book.html")).links == {"#source-1", "#chapter-1"}
+    assert Page(render(book, "book.html")).links_out == set()
     findings = check_markdown(parse_markdown(render(book, "book.md")), Stored({written.post_id: written}, {}, {}))
     assert (findings.checked, findings.faults) == (3, [])

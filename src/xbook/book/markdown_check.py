@@ -22,6 +22,7 @@ _CITATION = re.compile(rf"\[{_LINK}\]")
 _MENTION = re.compile(rf"(?<![A-Za-z0-9_])@({HANDLE_PATTERN})")
 _ATTRIBUTION = re.compile(rf"[—–-]+\s*@({HANDLE_PATTERN})(.*)")
 _TIME = re.compile(r"(?:\d+ \w+ \d{4}, )?\d+:\d\d")
+_DATE_ALONE = re.compile(r", (\d+ \w+ \d{4})(?!, \d+:)")
 _SOURCE = re.compile(rf"@({HANDLE_PATTERN}), (.+), post (?:{_LINK}|(\S+))")
 _INLINE_QUOTE = re.compile(r"(?:[“\"]|(?<=: )‘|‘(?=[^“\"]*$))(.*)[”\"’][.,;:]?\s*$", re.S)
 _TIMEZONE = re.compile(r"Times are in (\S+)\.")
@@ -173,6 +174,9 @@ class _Checker:
             return
         self._quote(text.line, post, attribution[1], words)
         self._times(text.line, attribution[2], post)
+        day = wording.long_date(wording.local(post.posted_at, self._book.timezone))
+        if (dated := _DATE_ALONE.match(attribution[2])) and dated[1] != day:
+            self._fault(text.line, f"a quote is dated {dated[1]}, but was posted on {day}")
         targets = {handle_key(other.handle) for other in (post.embedded, post.parent) if other and other.handle}
         for handle in _MENTION.findall(attribution[2]):
             if handle_key(handle) not in targets:

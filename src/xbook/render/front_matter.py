@@ -1,12 +1,16 @@
 """What every format says about a book's coverage and making, computed from book.json."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from xbook.book import wording
 from xbook.book.credits import credit
 from xbook.book.edition import Book, Chapter, Coverage, Source
+from xbook.book.text import Quote
 from xbook.book.wording import counted, series
+from xbook.config.calendar import days_of, is_anthology
+from xbook.language.sentences import squeezed
 
 _STATUS_WORDS = {
     "ok": "read",
@@ -25,9 +29,12 @@ _GAPS = {
     "failed": "Missing, because reading failed",
     "quiet": "Quiet",
 }
+_RELATIONS = {"reply": "In reply to", "quote": "Quoting", "repost": "A repost of"}
 _MOST_NAMED = 5
 _MOST_TABLED = 30
 _LONG_ABOVE = 1.2
+_LONGEST_NAME = 60
+_DATED_TITLE = re.compile(r"(.+), ([^,]* \d{4})", re.S)
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,30 @@ class FrontMatter:
     @cached_property
     def sources(self) -> dict[str, Source]:
         return {source.post_id: source for source in self.book.sources}
+
+    @property
+    def is_anthology(self) -> bool:
+        return is_anthology(self.book.edition)
+
+    @property
+    def name(self) -> str:
+        """The title, less the dates that end it."""
+        dated = _DATED_TITLE.fullmatch(self.book.title)
+        return dated[1] if dated else self.book.title
+
+    @property
+    def dates(self) -> str:
+        if dated := _DATED_TITLE.fullmatch(self.book.title):
+            return dated[2]
+        return " to ".join(dict.fromkeys(map(wording.long_date, days_of(self.book.edition))))
+
+    @property
+    def brief_title(self) -> str:
+        return "In brief" if self.is_anthology else "The day in brief"
+
+    @property
+    def notices(self) -> list[str]:
+        return [note for note in (self.revision_note, self.shortfall, self.fallback_note) if note]
 
     @property
     def coverage_line(self) -> str:
@@ -49,7 +80,11 @@ class FrontMatter:
             for moment in (book.window.start, book.window.end)
         )
         whose = accounts if posting == len(book.coverage) else f"{posting:,} of {accounts}"
-        sentences = [f"{counted(posts, 'post')} from {whose}, between {start} and {end} ({book.timezone})."]
+        first, last = map(wording.long_date, days_of(book.edition))
+        when = f"between {start} and {end} ({book.timezone})"
+        if self.is_anthology:
+            when = f"in the editions of {first} to {last}"
+        sentences = [f"{counted(posts, 'post')} from {whose}, {when}."]
         for status, words in _GAPS.items():
             if handles := [f"@{entry.handle}" for entry in book.coverage if entry.status == status]:
                 others = [counted(len(handles) - _MOST_NAMED, "other")] * (len(handles) > _MOST_NAMED)
@@ -71,7 +106,8 @@ class FrontMatter:
             sentences.append("No story had enough in the accounts' own words for a chapter.")
         elif len(book.chapters) < book.min_chapters:
             chapters = counted(len(book.chapters), "chapter")
-            sentences.append(f"A thin day: it gave {chapters}, fewer than the usual {book.min_chapters}.")
+            cause = "These days gave" if self.is_anthology else "A thin day: it gave"
+            sentences.append(f"{cause} {chapters}, fewer than the usual {book.min_chapters}.")
         return " ".join(sentences)
 
     @property
@@ -88,6 +124,13 @@ class FrontMatter:
         """The busiest accounts, and every one that was not read in full."""
         ranked = enumerate(self.busiest_first)
         return [entry for rank, entry in ranked if rank < _MOST_TABLED or entry.status not in ("ok", "quiet")]
+
+    @property
+    def untabled(self) -> str:
+        others = len(self.book.coverage) - len(self.tabled)
+        if others == 1:
+            return "One other account was read in full; the HTML edition lists it."
+        return f"The other {others:,} accounts were read in full; the HTML edition lists each." if others else ""
 
     @property
     def scores(self) -> str:
@@ -132,6 +175,30 @@ class FrontMatter:
         return wording.date_and_clock(source.posted_at, self.book.timezone)
 
     def timed(self, source: Source) -> str:
-        """A quote from before the window shows its date too."""
+        """A quote from before the window shows its date too, and one in an anthology only its date."""
+        if self.is_anthology:
+            return wording.long_date(wording.local(source.posted_at, self.book.timezone))
         in_window = source.posted_at in self.book.window
         return wording.clock(source.posted_at, self.book.timezone) if in_window else self.dated(source)
+
+    def speaker(self, source: Source) -> str:
+        """The display name, where it says more than the handle."""
+        name = squeezed(source.display_name or "")
+        if name.removeprefix("@").lower() == source.handle.lower():
+            return ""
+        return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…"
+
+    def initial(self, source: Source) -> str:
+        letters = filter(str.isalnum, self.speaker(source).removeprefix("The ") + source.handle)
+        return next(letters, "@").upper()[0]
+
+    def relation(self, source: Source) -> str:
+        if source.kind == "post":
+            return ""
+        target = f"@{source.other_handle}" if source.other_handle else "another post"
+        return f"{_RELATIONS[source.kind]} {target}"
+
+    def is_excerpt(self, quote: Quote) -> bool:
+        """The post has more words than the quote, links aside."""
+        rest = squeezed(self.sources[quote.post_id].text).replace(squeezed(quote.text), "", 1)
+        return any(map(str.isalnum, re.sub(r"https?://\S+", "", rest)))

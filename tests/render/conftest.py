@@ -1,0 +1,9 @@
+import pytest
+
+from xbook.cli.running import SAMPLE_EDITIONS
+from xbook.memory.drafts import published_book
+
+
+@pytest.fixture(scope="session")
+def sample_book(_published_sample):
+    return published_book(_published_sample.db, SAMPLE_EDITIONS[-1])

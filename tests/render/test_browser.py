@@ -1,0 +1,71 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from tests.render.books import HOSTILE, LAYOUTS, book_of
+
+from xbook.render.files import file_of
+
+CHROMIUM, AXE = shutil.which("chromium"), os.environ.get("XBOOK_TEST_AXE")
+PHONE, DESKTOP = 320, 1280
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs the program chromium")
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--no-proxy-server"])
+
+        def open_book(book, width, **options):
+            path = tmp_path_factory.mktemp("page") / "book.html"
+            path.write_bytes(file_of(book, "book.html"))
+            page = browser.new_page(viewport={"width": width, "height": 700}, **options)
+            page.requested = []
+            page.on("request", lambda request: page.requested.append(request.url))
+            page.goto(path.as_uri())
+            return page
+
+        yield open_book
+        browser.close()
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_a_citation_opens_its_post_in_place_with_no_script(opened, sample_book, width):
+    page = opened(sample_book, width, java_script_enabled=False)
+    mark, post = page.locator("#chapter-2 .cite").first, page.get_by_role("dialog")
+    source = sample_book.sources[int(mark.inner_text()) - 1]
+    expect(post).to_have_count(0)
+    mark.click()
+    expect(post).to_contain_text(source.text)
+    expect(post).to_be_in_viewport(ratio=0.99)
+    expect(mark).to_be_in_viewport()
+    expect(post.get_by_role("link")).to_have_attribute("href", source.url)
+    post.get_by_role("button", name="Close").click()
+    expect(post).to_have_count(0)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[1:3], ids=["prominent-cards", "notes-inline"])
+def test_hostile_posts_neither_widen_a_phones_page_nor_make_a_request(opened, layout):
+    page = opened(book_of(HOSTILE, handle="W" * 60, layout=layout), PHONE)
+    page.get_by_text("Contents").click()
+    page.locator("#chapter-5 .cite").first.click()
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE
+    assert page.get_by_role("dialog").evaluate("post => post.scrollWidth <= post.clientWidth")
+    assert page.requested == [page.url]
+
+
+@pytest.mark.skipif(not AXE, reason="XBOOK_TEST_AXE does not name axe-core's axe.min.js")
+@pytest.mark.parametrize(
+    ("width", "scheme", "layout"),
+    [(PHONE, "light", LAYOUTS[1]), (DESKTOP, "dark", LAYOUTS[2])],
+)
+def test_axe_finds_nothing(opened, sample_book, width, scheme, layout):
+    page = opened(sample_book.model_copy(update={"layout": layout}), width, color_scheme=scheme)
+    page.locator(".cite").first.click()
+    page.evaluate(Path(AXE).read_text(encoding="utf-8"))
+    results = page.evaluate("axe.run()")
+    assert "color-contrast" in {rule["id"] for rule in results["passes"]}
+    assert [(rule["id"], rule["impact"], rule["nodes"][0]["html"]) for rule in results["violations"]] == []
