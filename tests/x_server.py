@@ -153,7 +153,13 @@ class XServer(Loopback):
 
     def _lookup(self, query):
         ids = query["ids"].split(",")
-        body = self._expanded([self.tweets[post_id] for post_id in ids if post_id in self.tweets], query)
+        held = [self.tweets[post_id] for post_id in ids if post_id in self.tweets]
+        body = self._expanded([tweet for tweet in held if not tweet.is_protected], query)
+        body["errors"] += [
+            problem("not-authorized-for-resource", "Authorization Error", "tweet", "ids", tweet.id, section="data")
+            for tweet in held
+            if tweet.is_protected
+        ]
         missing = [post_id for post_id in ids if post_id not in self.tweets]
         body["errors"] += [problem("resource-not-found", "Not Found Error", "tweet", "ids", each) for each in missing]
         return body

@@ -9,7 +9,7 @@ from xbook.embedding.text import plain_text, text_hash
 from xbook.posts import HANDLE_PATTERN, Embedded, Post, Profile, handle_key
 from xbook.storage.database import Database
 
-_NAMING = re.compile(rf"((?<![A-Za-z0-9])@|\b(?:x|twitter)\.com/|\bbsky\.app/profile/)({HANDLE_PATTERN})", re.I)
+_NAMING = re.compile(rf"(@|\b(?:x|twitter)\.com/|\bbsky\.app/profile/)({HANDLE_PATTERN})", re.I)
 # A repost's copy is often cut near 140 characters.
 _MARKED_CHARACTERS = 80
 
@@ -58,8 +58,9 @@ class Tombstones:
 
     def _blanked(self, naming: re.Match[str]) -> str:
         lead, handle = naming.groups()
-        # As in "@name-led" or "@name.Then". With more dots it is somebody else, on Bluesky.
-        first = re.split(r"[.-]", handle)[0] if handle.count(".") < 2 else handle
+        # "@name-led" and "@name.Then" name it. A Bluesky handle or an e-mail address that starts alike does not.
+        is_longer = handle.count(".") > 1 or re.match(r"\w@", naming.string[max(naming.start() - 1, 0) : naming.end()])
+        first = handle if is_longer else re.split(r"[.-]", handle)[0]
         length = next((len(name) for name in (handle, first) if self.has_handle(name)), 0)
         return f"{lead}{'_' * length}{handle[length:]}"
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Literal
 
 from xbook.config.networks import XSource
 from xbook.sources.bluesky.feed import hides_from_the_public
-from xbook.sources.bluesky.network import bluesky_http
+from xbook.sources.bluesky.network import BLUESKY, bluesky_http
 from xbook.sources.fetching.circuit import Circuit
-from xbook.sources.fetching.failures import Outage, Unavailable
+from xbook.sources.fetching.failures import Outage, Refused, Unavailable
+from xbook.sources.fetching.http import Reply
 from xbook.sources.fetching.pace import Pace
 from xbook.sources.fetching.requester import Requester
 from xbook.sources.rows import Row, object_in, objects_in
@@ -52,18 +54,29 @@ def ask_bluesky(db: Database, post_ids: Sequence[str], pace: Pace) -> Iterator[A
     """One at a time, since the batched request leaves a post out without saying why."""
     if not post_ids:
         return
-    with closing(bluesky_http()) as http:
+    with closing(bluesky_http(replace(BLUESKY, raise_for_refusal=_raise_for_post))) as http:
         requester = Requester(http, Circuit(db, "bluesky", f" {_CALLER}", pace.clock), pace)
         for post_id in post_ids:
             yield {post_id: _bluesky_absence(requester, post_id)}
 
 
+def _raise_for_post(reply: Reply) -> None:
+    """Only the lexicon's own error counts. The words "not found" can come from anything on the way."""
+    name = (reply.body or {}).get("error")
+    if reply.status == 400 and name == "NotFound":
+        raise Unavailable("not_found", "Bluesky has no such post.")
+    if reply.status not in (200, 429):
+        raise Refused(f"Bluesky refused to look up a post, with {reply.status}: {str(name)[:60]}.", str(name))
+
+
 def _bluesky_absence(requester: Requester, post_id: str) -> Absence | None:
     try:
         body = requester.get("posts", _THREAD_PATH, {"uri": post_id, "depth": 0, "parentHeight": 0})
-    except Unavailable as missing:
-        return "protected" if missing.status == "private" else "deleted"
+    except Unavailable:
+        return "deleted"
     thread = object_in(body, "thread")
+    if not thread:
+        raise Outage("Bluesky sent a reply with no thread.")
     if thread.get("notFound") is True and thread.get("uri") == post_id:
         return "deleted"
     return "protected" if hides_from_the_public(object_in(object_in(thread, "post"), "author")) else None

@@ -53,7 +53,18 @@ class BlueskyServer(Loopback):
     def _add(self, author, at, item):
         self.feeds.setdefault(author["did"], []).append((at, item))
 
+    def delete(self, uri):
+        self.feeds = {did: [each for each in feed if each[1]["post"]["uri"] != uri] for did, feed in self.feeds.items()}
+
+    def _thread(self, uri):
+        views = (item["post"] for feed in self.feeds.values() for _, item in feed)
+        if view := next((view for view in views if view["uri"] == uri), None):
+            return Answer(200, {"thread": {"$type": "app.bsky.feed.defs#threadViewPost", "post": view}})
+        return Answer(400, {"error": "NotFound", "message": f"Post not found: {uri}"})
+
     def answer(self, request):
+        if request.path == "/xrpc/app.bsky.feed.getPostThread":
+            return self._thread(request.query["uri"])
         name = request.query["actor"]
         actor = next((actor for actor in self.actors.values() if name in (actor["did"], actor["handle"])), None)
         if actor is None:

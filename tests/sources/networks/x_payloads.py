@@ -36,6 +36,7 @@ class Tweet:
     """Of a type, an id and that post's author."""
     engagement: Engagement = field(default_factory=Engagement)
     earlier_ids: tuple = ()
+    is_protected: bool = False
 
 
 def id_at(moment, serial=0):

@@ -1,6 +1,7 @@
 """`xbook forget`, judged by a scan of every table and artifact."""
 
 import json
+from pathlib import Path
 
 import pytest
 from tests import scripted_model as fair
@@ -28,8 +29,6 @@ BAKER, CHANGE_OF_MIND, OVERDUE_BOOK = "skerrow_bakes", "1095", "1014"
 
 @pytest.fixture(scope="module")
 def posts(sample_config):
-    from pathlib import Path
-
     return {post.post_id: post for post in read_files(list(map(Path, sample_config.source.files))).posts}
 
 
@@ -63,7 +62,7 @@ def test_a_quoted_post_goes_from_everywhere_and_stays_gone(sample_store, sample_
     assert "Removed 2 posts" in said
     assert f"books/{LAST}/revisions/1" in said
     assert traces(store, words) == {}
-    assert set(traces(store, [f'"{CHANGE_OF_MIND}"'])) <= {"xbook_store.forgotten_posts", *COUNTING_TABLES}
+    assert set(traces(store, [CHANGE_OF_MIND])) == {"xbook_store.forgotten_posts"}
     assert published_book(store.db, FIRST) == untouched
     assert quotes - 6 <= len(published_book(store.db, LAST).sources) < quotes
     text = store.artifacts.read(f"books/{LAST}/book.md").decode()
@@ -77,23 +76,18 @@ def test_a_quoted_post_goes_from_everywhere_and_stays_gone(sample_store, sample_
     assert traces(store, words) == {}
 
 
-# Their row numbers run past the sample's post ids.
-COUNTING_TABLES = ("xbook_store.search_backlog",)
-
-
 def test_an_account_goes_with_its_handle_though_the_config_still_names_it(
     sample_store, sample_config, xbook, posts, caplog
 ):
     store, words = sample_store, {*words_of(posts, BAKER), BAKER, "Odo Pellam's Bakery", "Up since three"}
     give_feedback(store, LAST, 1, "not_today", "ada", f"@{BAKER} asked")
-    log = store.artifacts.location("logs/run-1.log")
     store.artifacts.write("logs/run-1.log", f"scrape map_index={BAKER}\nscrape map_index=skerrow_bugle\n".encode())
     assert len(traces(store, [BAKER])) > 20
 
     assert "Removed 1 account" in xbook(store, "forget", f"@{BAKER.upper()}").output
 
     assert traces(store, words) == {}
-    assert store.artifacts.read("logs/run-1.log") == b"scrape map_index=skerrow_bugle\n", log
+    assert store.artifacts.read("logs/run-1.log") == b"scrape map_index=skerrow_bugle\n"
     assert store.db.value("SELECT count(*) FROM xbook.relations") > 0
     assert_books_are_sound(store, xbook)
     caplog.clear()
@@ -117,6 +111,12 @@ def test_what_a_model_made_of_the_words_goes_too(store, sample_config, xbook, po
                 theme |= {"name": title, "description": f"{claim}.", "new_claims": [claim]}
         return named
 
+    def narrative(asked):
+        planned = fair.narrative(asked)
+        for chapter, entry in zip(planned["chapters"], reversed(asked.data["material"]), strict=True):
+            chapter |= {"title": title} if "letterbox" in json.dumps(entry) else {}
+        return planned
+
     def sorting(asked):
         reply = fair.sorting(asked)
         for answer, post in zip(reply["posts"], asked.data["material"], strict=True):
@@ -125,7 +125,7 @@ def test_what_a_model_made_of_the_words_goes_too(store, sample_config, xbook, po
 
     config = changed(sample_config, model={"name": "scripted"}, claims=[], review={"every_edition": True})
     words = {*words_of(posts, OVERDUE_BOOK), "letterbox"}
-    with model_server(monkeypatch, fair.model_with(Themes=themes, Sorting=sorting)) as server:
+    with model_server(monkeypatch, fair.model_with(Themes=themes, Sorting=sorting, Narrative=narrative)) as server:
         make_edition(store, config, FIRST)
         draft_edition(store, config, SECOND)
         OpenDraft(store, SECOND, "ada", None).send_back(1, f"Say less of @{BAKER}.")

@@ -32,8 +32,6 @@ def _raise_for_refusal(reply: Reply) -> None:
         raise Unavailable("not_found", _GONE[name])
     if name in ("BlockedActor", "BlockedByActor"):
         raise Unavailable("private", "The account's posts are blocked.")
-    if name == "NotFound" and reply.status == 400:
-        raise Unavailable("not_found", "Bluesky has no such post.")
     # A missing account has no error of its own name.
     if reply.status == 400 and ("not found" in message.lower() or "actor must be" in message):
         raise Unavailable("not_found", "Bluesky has no such account.")
@@ -109,8 +107,8 @@ def _lookup_of(actor: Row, account: Account) -> Lookup:
     return Lookup(profile=profile)
 
 
-def bluesky_http() -> Http:
-    return Http(BLUESKY, os.environ.get(BLUESKY.url_setting, "").strip().rstrip("/").removesuffix("/xrpc"))
+def bluesky_http(service: Service = BLUESKY) -> Http:
+    return Http(service, os.environ.get(BLUESKY.url_setting, "").strip().rstrip("/").removesuffix("/xrpc"))
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def rewrite_books(store: Store, removal: Removal) -> list[str]:
     for row in db.rows("SELECT edition, revision, is_current, content_hash FROM revisions ORDER BY 1, 2"):
         stored = db.value("SELECT book FROM revisions WHERE edition = %s AND revision = %s", row[:2])
         old = Book.model_validate_json(stored)
-        book = _Rewriter(db, removal, read_it=row.edition in removal.editions).book(old)
+        book = _Rewriter(db, removal, row.edition).book(old)
         if book == old:
             continue
         changes = tuple(dict.fromkeys([*book.revision.changes, NOTICE]))
@@ -40,8 +40,9 @@ def rewrite_books(store: Store, removal: Removal) -> list[str]:
 
 
 class _Rewriter:
-    def __init__(self, db: Database, removal: Removal, *, read_it: bool) -> None:
-        self._db, self._removal, self._read_it = db, removal, read_it
+    def __init__(self, db: Database, removal: Removal, edition: str) -> None:
+        self._db, self._removal, self._edition = db, removal, edition
+        self._read_it = edition in removal.editions
 
     def book(self, book: Book) -> Book:
         """Prose needs whole sentences cut. The scrubber then takes every other field, whatever it is."""
@@ -61,27 +62,32 @@ class _Rewriter:
         cutter = Cutter(self._removal, by_model=chapter.engine == "model")
         blocks, summary = cutter.blocks(chapter.blocks), cutter.line(chapter.summary)
         if cited_in(chapter.blocks) and not cited_in(blocks):
-            self._removal.stale_names.update(filter(self._removal.gave, [chapter.title]))
+            self._is_stale(chapter, chapter.title)
             return None
         return chapter.model_copy(
             update={
-                "title": self._title(chapter.title, blocks),
+                "title": self._title(chapter, chapter.title, blocks),
                 "summary": summary or (chapter.summary and _NO_SUMMARY),
-                "blocks": tuple(self._titled(block, blocks[place + 1 :]) for place, block in enumerate(blocks)),
+                "blocks": tuple(
+                    self._titled(chapter, block, blocks[place + 1 :]) for place, block in enumerate(blocks)
+                ),
             }
         )
 
-    def _titled(self, block: Block, following: Blocks) -> Block:
+    def _titled(self, chapter: Chapter, block: Block, following: Blocks) -> Block:
         if not isinstance(block, Heading):
             return block
         section = tuple(takewhile(lambda after: not isinstance(after, Heading), following))
-        return Heading(text=self._title(block.text, section))
+        return Heading(text=self._title(chapter, block.text, section))
 
-    def _title(self, title: str, blocks: Blocks) -> str:
-        if not (self._read_it and self._removal.gave(title)) and title not in self._removal.stale_names:
-            return title
-        self._removal.stale_names.add(title)
-        return title_for(self._db, cited_in(blocks))
+    def _title(self, chapter: Chapter, title: str, blocks: Blocks) -> str:
+        return title_for(self._db, cited_in(blocks)) if self._is_stale(chapter, title) else title
+
+    def _is_stale(self, chapter: Chapter, title: str) -> bool:
+        """Notes a title that came from the removed words, since other parts and later books may repeat it."""
+        is_stale = self._read_it and self._removal.gave(title, (self._edition, chapter.theme_id))
+        self._removal.stale_names.update([title] if is_stale else [])
+        return is_stale
 
 
 def _save(db: Database, book: Book, revision: int, old_hash: str) -> None:

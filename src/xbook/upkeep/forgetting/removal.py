@@ -5,16 +5,25 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from xbook.memory.posts import load_posts
 from xbook.memory.tombstones import Tombstones, bury_marks, bury_posts, copy_mark, id_mark, load_tombstones
 from xbook.posts import HANDLE_PATTERN, Embedded, Post
 from xbook.storage.database import Database
 from xbook.upkeep.forgetting.wording import Wording
+
+Story = tuple[str, int]
+"""An edition and a theme."""
 
 _POSTS_A_QUERY = 5000
 _POSTS = (
     "SELECT post_id, handle, posted_at, kind, coalesce(text, '') AS text, embedded, parent "
     "FROM posts JOIN accounts USING (account_id) WHERE post_id > %s ORDER BY post_id LIMIT %s"
 )
+_STORIES = """
+SELECT edition, theme_id, array_agg(post_id) AS post_ids,
+    ARRAY(SELECT theme_id FROM themes WHERE merged_into = post_themes.theme_id) AS merged
+FROM post_themes WHERE recorded_to IS NULL GROUP BY edition, theme_id HAVING array_agg(post_id) && %s::text[]
+"""
 _EDITIONS = """
 SELECT edition FROM editions WHERE EXISTS (
     SELECT FROM posts WHERE post_id = ANY(%(ids)s) AND posted_at >= window_start AND posted_at < window_end)
@@ -33,6 +42,8 @@ class Removal:
     editions: set[str]
     """Those that read or cited any of it."""
     wording: Wording
+    stories: dict[Story, Wording] = field(default_factory=dict)
+    """For each story that loses words, those that its other posts lack."""
     stale_names: set[str] = field(default_factory=set)
     """The titles and claims that went. Each step adds to them, for the later steps to look for."""
 
@@ -49,10 +60,11 @@ class Removal:
         words = {*re.findall(HANDLE_PATTERN, text), *re.findall(r"\w+", text)} if self.tombstones.marks else ()
         return any(map(self.tombstones.has_handle, words))
 
-    def gave(self, name: str) -> bool:
+    def gave(self, name: str, story: Story | None = None) -> bool:
         """Whether a title or a theme's name came from what goes."""
         names_author = name.startswith("From ") and self.names_account(name)
-        return names_author or self.tombstones.masked(name) != name or self.wording.gave(name)
+        wordings = [self.wording, *filter(None, [story and self.stories.get(story)])]
+        return names_author or self.tombstones.masked(name) != name or any(each.gave(name) for each in wordings)
 
     def shows_in(self, text: str) -> bool:
         return (
@@ -95,7 +107,20 @@ def find_removal(db: Database) -> Removal:
     editions = set(db.column(_EDITIONS, {"ids": [post.post_id for post, _ in pairs]}))
     remaining = (part for post in _stored_posts(db) if (kept := named.cleaned(post)) for part in _texts_in(kept))
     wording = Wording((copy.text for copy in copies if copy.text), remaining)
-    return Removal(load_tombstones(db), account_ids, changed, carriers, editions, wording)
+    return Removal(load_tombstones(db), account_ids, changed, carriers, editions, wording, _stories(db, named, pairs))
+
+
+def _stories(db: Database, named: Tombstones, pairs: list[tuple[Post, Post | None]]) -> dict[Story, Wording]:
+    """By the theme of today, and by each that was merged into it, which older books still name."""
+    stories = {}
+    for row in db.rows(_STORIES, [[post.post_id for post, _ in pairs]]):
+        posts = load_posts(db, row.post_ids).values()
+        removed = (
+            part.text for post in posts for part in (post, *_copies_in(post)) if part.text and named.has_post(part)
+        )
+        wording = Wording(removed, (text for post in named.cleaned_posts(posts) for text in _texts_in(post)))
+        stories |= {(row.edition, theme_id): wording for theme_id in (row.theme_id, *row.merged)}
+    return stories
 
 
 def _stored_posts(db: Database) -> Iterator[Post]:

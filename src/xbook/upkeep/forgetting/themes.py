@@ -51,14 +51,14 @@ def _mend_day(db: Database, removal: Removal, day: Any) -> bool:
     row = day._asdict()
     members = db.rows(f"SELECT post_id, posted_at FROM post_themes WHERE {_KEY} AND recorded_to IS NULL", row)
     post_ids, times = [member.post_id for member in members], [member.posted_at for member in members]
-    is_stale = removal.gave(day.name)
+    is_stale = removal.gave(day.name, story := (day.edition, day.theme_id))
     if is_stale:
         removal.stale_names.add(day.name)
     if not members:
         db.execute(f"DELETE FROM theme_days WHERE {_KEY}", row)
         return True
     name = title_for(db, post_ids) if is_stale else day.name
-    keeps_description = not is_stale and not removal.gave(day.description.removeprefix("Posts about "))
+    keeps_description = not is_stale and not removal.gave(day.description.removeprefix("Posts about "), story)
     row |= {
         "name": name,
         "description": day.description if keeps_description else f"Posts about {name}.",

@@ -69,7 +69,7 @@ def _mend_feedback(db: Database, removal: Removal) -> None:
     """The story stays unwanted, and is known from then on by its other posts."""
     for row in db.rows("SELECT * FROM feedback WHERE post_ids && %s::text[]", [removal.touched]):
         kept = [post_id for post_id in row.post_ids if post_id not in removal.tombstones.post_ids]
-        title = title_for(db, kept) if removal.gave(row.title) else row.title
+        title = title_for(db, kept) if removal.gave(row.title, (row.edition, row.theme_id)) else row.title
         said = " ".join(f"{post.text} {post.context}" for post in load_posts(db, kept).values()).lower()
         words = [word for word in row.words if word[:-1] in said and not removal.tombstones.has_handle(word)]
         mean = mean_vector(db, kept, title)
