@@ -13,6 +13,7 @@ from tests.traces import runs_of, traces
 from xbook.book.edition import Book
 from xbook.errors import InputError, TransientError
 from xbook.memory.drafts import published_book
+from xbook.memory.snapshots import current_snapshot
 from xbook.review.editing import OpenDraft
 from xbook.review.feedback import correct_stance, give_feedback
 from xbook.review.verdicts import record_verdict
@@ -157,12 +158,15 @@ def test_intervals_are_those_of_a_store_that_never_had_the_post(sample_store, st
         "FROM xbook.relations ORDER BY 1, 2, 4",
         "SELECT post_id, thread_id FROM xbook.posts ORDER BY 1",
     )
-    before = sample_store.db.rows(views[0])
+    before, charted = sample_store.db.rows(views[0]), published_book(sample_store.db, LAST).charts.claims
+    opening = sample_store.db.column("SELECT post_id FROM xbook.post_stances WHERE post_id < '1040'")
     for each in (sample_store, store):
-        forget(each, sample_config, [Target("post", CHANGE_OF_MIND), Target("post", "1021")])
+        forget(each, sample_config, [Target("post", post_id) for post_id in (CHANGE_OF_MIND, *opening)])
     for edition in EDITIONS:
         remember_edition(store, sample_config, edition)
     assert sample_store.db.rows(views[0]) != before
+    drawn = [published_book(sample_store.db, LAST).charts, current_snapshot(store.db, LAST)[0].charts]
+    assert drawn[0].claims == drawn[1].claims != charted
     for view in views:
         assert sample_store.db.rows(view) == store.db.rows(view)
     sizes = "SELECT sum(size) = (SELECT count(*) FROM xbook.post_themes) FROM themes"

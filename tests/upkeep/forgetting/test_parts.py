@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.feeds import post
 
+from xbook.book.short import Part
 from xbook.book.text import BlockQuote, Citation, Heading, Mention, Paragraph, Quote, compose, joined, plain
 from xbook.errors import InputError
 from xbook.memory.tombstones import Tombstones, copy_mark, handle_mark
@@ -113,16 +114,22 @@ def test_fields_that_the_scrubber_has_never_heard_of_are_scrubbed():
         counts: dict[str, int]
         caption: str | None
         remarks: tuple[str, ...]
+        blurbs: tuple[Part, ...]
 
     appendix = Appendix(
         cards=(Card(post_id="7"), Card(post_id="8", about=Embedded(post_id="7", text=SECRET))),
         counts={"ana": 3, "bo": 1},
         caption=f"As one put it: {SECRET[:40]}",
         remarks=("@ana was busiest.", "So was @bo.", "It rests on post 7."),
+        blurbs=(
+            Part(spans=said("cy", "{who} lost some trees.", "7")),
+            kept := Part(spans=said("bo", "{who} sang.", "1")),
+        ),
     )
     assert Scrubber(REMOVAL, read_it=True).scrubbed(appendix) == Appendix(
         cards=(Card(post_id="8", about=Embedded(unavailable=True)),),
         counts={"bo": 1},
         caption=None,
         remarks=("So was @bo.",),
+        blurbs=(kept,),
     )

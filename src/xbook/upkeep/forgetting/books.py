@@ -1,17 +1,21 @@
 """Rewrites every revision of every book that holds what is forgotten, in place and with no model."""
 
+from collections.abc import Iterator
 from itertools import takewhile
 
+from pydantic import BaseModel
+
 from xbook.book.edition import Book, Chapter
-from xbook.book.text import Block, Blocks, Heading, Words, cited_in
+from xbook.book.text import Block, Blocks, Citation, Heading, Quote, Words, cited_in
 from xbook.render.files import write_book
 from xbook.storage.artifacts import book_folder, revision_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
+from xbook.upkeep.forgetting.charts import redrawn
 from xbook.upkeep.forgetting.prose import Cutter
 from xbook.upkeep.forgetting.removal import Removal
 from xbook.upkeep.forgetting.scrubbing import Scrubber
-from xbook.upkeep.forgetting.themes import title_for
+from xbook.upkeep.forgetting.themes import UNNAMED, title_for
 
 NOTICE = (
     "Something was removed from this edition after it was published, on request or because it is no longer public. "
@@ -27,7 +31,7 @@ def rewrite_books(store: Store, removal: Removal) -> list[str]:
     for row in db.rows("SELECT edition, revision, is_current, content_hash FROM revisions ORDER BY 1, 2"):
         stored = db.value("SELECT book FROM revisions WHERE edition = %s AND revision = %s", row[:2])
         old = Book.model_validate_json(stored)
-        book = _Rewriter(db, removal, row.edition).book(old)
+        book = without_forgotten(db, removal, old)
         if book == old:
             continue
         changes = tuple(dict.fromkeys([*book.revision.changes, NOTICE]))
@@ -39,55 +43,66 @@ def rewrite_books(store: Store, removal: Removal) -> list[str]:
     return rewritten
 
 
-class _Rewriter:
-    def __init__(self, db: Database, removal: Removal, edition: str) -> None:
-        self._db, self._removal, self._edition = db, removal, edition
-        self._read_it = edition in removal.editions
-
-    def book(self, book: Book) -> Book:
-        """Prose needs whole sentences cut. The scrubber then takes every other field, whatever it is."""
-        cutter = Cutter(self._removal, by_model=False)
-        chapters = tuple(filter(None, map(self._chapter, book.chapters)))
-        prose = {"changes": cutter.blocks(book.changes), "short_items": cutter.blocks(book.short_items)}
-        cut = book.model_copy(update={"chapters": chapters, **prose})
-        cut = Scrubber(self._removal, read_it=self._read_it).scrubbed(cut)
-        if cited_in(cut.blocks) == cited_in(book.blocks):
-            return cut
-        sources = {source.post_id: source for source in cut.sources}
-        cited = enumerate((sources[post_id] for post_id in cited_in(cut.blocks) if post_id in sources), start=1)
-        renumbered = tuple(source.model_copy(update={"number": number}) for number, source in cited)
-        return cut.model_copy(update={"sources": renumbered})
-
-    def _chapter(self, chapter: Chapter) -> Chapter | None:
-        cutter = Cutter(self._removal, by_model=chapter.engine == "model")
-        blocks, summary = cutter.blocks(chapter.blocks), cutter.line(chapter.summary)
-        if cited_in(chapter.blocks) and not cited_in(blocks):
-            self._is_stale(chapter, chapter.title)
-            return None
-        return chapter.model_copy(
-            update={
-                "title": self._title(chapter, chapter.title, blocks),
-                "summary": summary or (chapter.summary and _NO_SUMMARY),
-                "blocks": tuple(
-                    self._titled(chapter, block, blocks[place + 1 :]) for place, block in enumerate(blocks)
-                ),
-            }
+def without_forgotten(db: Database, removal: Removal, book: Book) -> Book:
+    """Titles are replaced, and charts drawn again. The scrubber takes every other field, whatever it is."""
+    retitled = {chapter.number: _chapter(db, removal, book.edition, chapter) for chapter in book.chapters}
+    chapters = tuple(filter(None, retitled.values()))
+    local, charts = removal.within(book.edition), redrawn(db, removal, book.charts)
+    titles = {chapter.theme_id: chapter.title.partition(": ")[0] for chapter in reversed(chapters)}
+    stories = tuple(
+        story.model_copy(update={"name": titles.get(story.theme_id, UNNAMED)}) if local.shows_in(story.name) else story
+        for story in charts.stories
+    )
+    charts, shorts = charts.model_copy(update={"stories": stories}), book.short_editions
+    if len(chapters) < len(book.chapters):
+        charts = charts.of_themes(titles)
+        shorts = tuple(
+            short.model_copy(update={"parts": tuple(p for p in short.parts if retitled.get(p.chapter or 0, True))})
+            for short in shorts
         )
+    cut = book.model_copy(update={"chapters": chapters, "charts": charts, "short_editions": shorts})
+    cut = Scrubber(local, read_it=False).scrubbed(cut)
+    return cut if _cited(cut) == _cited(book) else _renumbered(cut)
 
-    def _titled(self, chapter: Chapter, block: Block, following: Blocks) -> Block:
-        if not isinstance(block, Heading):
-            return block
+
+def _chapter(db: Database, removal: Removal, edition: str, chapter: Chapter) -> Chapter | None:
+    """None where nothing that it cited is left."""
+
+    def title(old: str, blocks: Blocks) -> str:
+        is_stale = removal.retire(old, (edition, chapter.theme_id)) if edition in removal.editions else False
+        return title_for(db, cited_in(blocks)) if is_stale or removal.shows_in(old) else old
+
+    def titled(block: Block, following: Blocks) -> Block:
         section = tuple(takewhile(lambda after: not isinstance(after, Heading), following))
-        return Heading(text=self._title(chapter, block.text, section))
+        return Heading(text=title(block.text, section)) if isinstance(block, Heading) else block
 
-    def _title(self, chapter: Chapter, title: str, blocks: Blocks) -> str:
-        return title_for(self._db, cited_in(blocks)) if self._is_stale(chapter, title) else title
+    cutter = Cutter(removal.within(edition), by_model=chapter.engine == "model")
+    blocks, summary = cutter.blocks(chapter.blocks), cutter.line(chapter.summary)
+    kept = {
+        "title": title(chapter.title, blocks),
+        "summary": _NO_SUMMARY if chapter.summary and not summary else summary,
+        "blocks": tuple(titled(block, blocks[place + 1 :]) for place, block in enumerate(blocks)),
+    }
+    return None if cited_in(chapter.blocks) and not cited_in(blocks) else chapter.model_copy(update=kept)
 
-    def _is_stale(self, chapter: Chapter, title: str) -> bool:
-        """Notes a title that came from the removed words, since other parts and later books may repeat it."""
-        is_stale = self._read_it and self._removal.gave(title, (self._edition, chapter.theme_id))
-        self._removal.stale_names.update([title] if is_stale else [])
-        return is_stale
+
+def _cited(book: Book) -> list[str]:
+    """In reading order, then any that only some other part of the book still cites."""
+    return list(dict.fromkeys([*cited_in(book.blocks), *_cited_anywhere(book)]))
+
+
+def _cited_anywhere(value: object) -> Iterator[str]:
+    if isinstance(value, Quote | Citation):
+        yield value.post_id
+    elif isinstance(value, BaseModel | tuple):
+        for part in value if isinstance(value, tuple) else dict(value).values():
+            yield from _cited_anywhere(part)
+
+
+def _renumbered(book: Book) -> Book:
+    sources = {source.post_id: source for source in book.sources}
+    cited = enumerate((sources[post_id] for post_id in _cited(book) if post_id in sources), start=1)
+    return book.model_copy(update={"sources": tuple(each.model_copy(update={"number": n}) for n, each in cited)})
 
 
 def _save(db: Database, book: Book, revision: int, old_hash: str) -> None:

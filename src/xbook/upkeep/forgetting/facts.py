@@ -10,8 +10,9 @@ from xbook.upkeep.forgetting.scrubbing import Scrubber
 from xbook.upkeep.forgetting.tables import tables_with
 
 _FOUND_CLAIMS = """
-SELECT claim_id, text, claim_id IN (SELECT claim_id FROM standing_observations) AS is_held FROM claims
-WHERE origin = 'model' AND (claim_id = ANY(%s) OR theme_id = ANY(%s))
+SELECT claim_id, text, theme_id, claim_id IN (SELECT claim_id FROM post_stances WHERE stance <> 'none'
+    UNION SELECT claim_id FROM standing_observations) AS is_held
+FROM claims WHERE origin = 'model'
 """
 _NEW_THREAD_ROOTS = """
 UPDATE posts SET thread_id = nullif(heir.post_id, posts.post_id), updated_at = now()
@@ -100,9 +101,12 @@ def _remove_claims(db: Database, removal: Removal, observed: list[str], theme_id
     """A found claim goes if it repeats the removed words, or if only they stood behind it."""
     doomed = [
         claim.claim_id
-        for claim in db.rows(_FOUND_CLAIMS, [observed, theme_ids])
+        for claim in db.rows(_FOUND_CLAIMS)
         if removal.shows_in(claim.text)
-        or (not claim.is_held and (claim.claim_id in observed or removal.gave(claim.text)))
+        or (
+            not claim.is_held
+            and (claim.claim_id in observed or (claim.theme_id in theme_ids and removal.gave(claim.text)))
+        )
     ]
     survivors = db.column(
         "SELECT merged_into FROM claims WHERE claim_id = ANY(%s) AND merged_into IS NOT NULL", [doomed]

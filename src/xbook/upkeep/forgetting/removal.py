@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from xbook.memory.posts import load_posts
 from xbook.memory.tombstones import Tombstones, bury_marks, bury_posts, copy_mark, id_mark, load_tombstones
@@ -23,6 +25,12 @@ _STORIES = """
 SELECT edition, theme_id, array_agg(post_id) AS post_ids,
     ARRAY(SELECT theme_id FROM themes WHERE merged_into = post_themes.theme_id) AS merged
 FROM post_themes WHERE recorded_to IS NULL GROUP BY edition, theme_id HAVING array_agg(post_id) && %s::text[]
+"""
+_POSITIONS = """
+SELECT handle_key, named, account_id, claim_id, min(posted_at) AS since
+FROM ranked_observations JOIN (SELECT DISTINCT account_id, handle_key FROM analyses) handles USING (account_id),
+    unnest(ARRAY[claim_id, recorded_claim_id]) named
+WHERE post_id = ANY(%s) GROUP BY 1, 2, 3, 4
 """
 _EDITIONS = """
 SELECT edition FROM editions WHERE EXISTS (
@@ -44,8 +52,22 @@ class Removal:
     wording: Wording
     stories: dict[Story, Wording] = field(default_factory=dict)
     """For each story that loses words, those that its other posts lack."""
+    positions: dict[tuple[str, str], Any] = field(default_factory=dict)
+    """By handle and claim, those that lose evidence: the `account_id`, today's `claim_id`, and `since` when."""
     stale_names: set[str] = field(default_factory=set)
     """The titles and claims that went. Each step adds to them, for the later steps to look for."""
+    stale_in: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By edition, names that went there, but that another edition may have had from its own posts."""
+
+    def retire(self, name: str, story: Story) -> bool:
+        """Whether the name came from what goes. If so, it is noted."""
+        if is_stale := self.gave(name, story):
+            self.stale_in[story[0]].add(name)
+            self.stale_names.update([name] if self.gave(name) else [])
+        return is_stale
+
+    def within(self, edition: str) -> "Removal":
+        return replace(self, stale_names=self.stale_names | self.stale_in.get(edition, set()))
 
     @property
     def gone(self) -> list[str]:
@@ -107,7 +129,9 @@ def find_removal(db: Database) -> Removal:
     editions = set(db.column(_EDITIONS, {"ids": [post.post_id for post, _ in pairs]}))
     remaining = (part for post in _stored_posts(db) if (kept := named.cleaned(post)) for part in _texts_in(kept))
     wording = Wording((copy.text for copy in copies if copy.text), remaining)
-    return Removal(load_tombstones(db), account_ids, changed, carriers, editions, wording, _stories(db, named, pairs))
+    stories, named = _stories(db, named, pairs), load_tombstones(db)
+    positions = {(row.handle_key, row.named): row for row in db.rows(_POSITIONS, [list(named.post_ids)])}
+    return Removal(named, account_ids, changed, carriers, editions, wording, stories, positions)
 
 
 def _stories(db: Database, named: Tombstones, pairs: list[tuple[Post, Post | None]]) -> dict[Story, Wording]:

@@ -1,26 +1,42 @@
 """Takes what is forgotten out of any record, by walking it. A field added later is scrubbed with no change here."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel
 
+from xbook.book.text import (
+    BlockQuote,
+    Bullets,
+    Citation,
+    Figure,
+    Heading,
+    Label,
+    Mention,
+    Paragraph,
+    Quote,
+    Span,
+    Words,
+)
 from xbook.memory.analyses import Point
 from xbook.posts import Embedded
+from xbook.upkeep.forgetting.prose import Cutter
 from xbook.upkeep.forgetting.removal import Removal
 
 Model = TypeVar("Model", bound=BaseModel)
 
 _DROPPED: Any = object()
 _AUTHORS = ("handle", "speaker")
+_SUBSTANCE = ("post_ids", "spans", "parts")
 _NAMES = ("name", "topic")
 
 
 class Scrubber:
     """A part that belongs to a forgotten post or account goes, with whatever cannot exist without it."""
 
-    def __init__(self, removal: Removal, *, read_it: bool) -> None:
+    def __init__(self, removal: Removal, *, read_it: bool, by_model: bool = False) -> None:
         """`read_it` says that the record was made from the removed posts, so its names may be their phrases."""
         self._removal, self._tombstones, self._read_it = removal, removal.tombstones, read_it
+        self._cutter = Cutter(removal, by_model=by_model)
 
     def scrubbed(self, record: Model) -> Model:
         """The record itself stays, so a text of its own that must go is emptied."""
@@ -33,6 +49,10 @@ class Scrubber:
                 return self._tombstones.cleaned_copy(value)
             case BaseModel():
                 return self._record(value)
+            case (Heading() | Paragraph() | Bullets() | BlockQuote(), *_) if isinstance(value, tuple):
+                return tuple(map(self.scrubbed, self._cutter.blocks(value)))
+            case (Words() | Label() | Mention() | Figure() | Citation() | Quote(), *_) if isinstance(value, tuple):
+                return tuple(map(self._masked, self._cutter.line(value)))
             case tuple() | list():
                 return type(value)(kept for item in value if (kept := self._value(item)) is not _DROPPED)
             case dict():
@@ -45,9 +65,15 @@ class Scrubber:
     def _record(self, record: BaseModel) -> Any:
         if self._is_forgotten(record):
             return _DROPPED
-        fields = {name: self._field(record, name) for name in type(record).model_fields}
-        is_baseless = getattr(record, "post_ids", None) and not fields["post_ids"]
+        engine = getattr(record, "engine", None)
+        inner = Scrubber(self._removal, read_it=self._read_it, by_model=engine == "model") if engine else self
+        fields = {name: inner._field(record, name) for name in type(record).model_fields}
+        is_baseless = any(getattr(record, name, None) and not fields[name] for name in _SUBSTANCE)
         return _DROPPED if is_baseless or _DROPPED in fields.values() else record.model_copy(update=fields)
+
+    def _masked(self, span: Span) -> Span:
+        is_text = isinstance(span, Words | Quote)
+        return span.model_copy(update={"text": self._tombstones.masked(span.text)}) if is_text else span
 
     def _is_forgotten(self, record: BaseModel) -> bool:
         if isinstance(record, Point):
@@ -61,7 +87,7 @@ class Scrubber:
         kept = self._text(record, name, value) if isinstance(value, str) else self._value(value)
         if kept is not _DROPPED:
             return kept
-        if type(None) in getattr(declared.annotation, "__args__", ()):
+        if type(None) in get_args(declared.annotation):
             return None
         return _DROPPED if declared.is_required() else declared.get_default(call_default_factory=True)
 
@@ -70,9 +96,12 @@ class Scrubber:
         # The words of a post that stays are its own, whoever else said them too.
         if hasattr(record, "post_id") and name in ("text", "url"):
             return masked
-        if name in _NAMES and self._read_it and not hasattr(record, "about") and self._removal.gave(text):
+        if name in _NAMES and self._read_it and self._removal.gave(text):
             return _DROPPED
-        if name.endswith(("_id", "_to")):
-            return self._value(text)
+        may_be_none = type(None) in get_args(type(record).model_fields[name].annotation)
+        if (may_be_none or "handle" in name) and self._tombstones.has_handle(text):
+            return _DROPPED
+        if name.endswith("post_id"):
+            return _DROPPED if text in self._tombstones.post_ids else text
         is_stale = text in self._removal.stale_names or self._removal.wording.is_repeated_in(text)
         return _DROPPED if is_stale and name != "title" else masked

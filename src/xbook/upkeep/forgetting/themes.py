@@ -21,11 +21,15 @@ _KEY = "edition = %(edition)s AND theme_id = %(theme_id)s"
 
 
 def days_touched(db: Database, removal: Removal) -> list[Any]:
-    select = (
-        "SELECT edition, theme_id, name, description FROM theme_days WHERE (edition, theme_id) IN "
-        "(SELECT edition, theme_id FROM post_themes WHERE post_id = ANY(%s)) ORDER BY 1, 2"
-    )
-    return db.rows(select, [removal.touched])
+    """Those that hold any of the posts, and others to which a model carried their words."""
+    select = "SELECT edition, theme_id, name FROM theme_days JOIN post_themes USING (edition, theme_id)"
+    holding = db.rows(f"{select} WHERE post_id = ANY(%s) GROUP BY 1, 2", [removal.touched])
+    stories, carried = {day[:2] for day in holding}, {day.name for day in holding if removal.gave(day.name)}
+    return [
+        day
+        for day in db.rows("SELECT edition, theme_id, name, description FROM theme_days ORDER BY 1, 2")
+        if day[:2] in stories or day.name in carried or removal.shows_in(day.name) or removal.shows_in(day.description)
+    ]
 
 
 def mend_themes(db: Database, removal: Removal, days: list[Any]) -> int:
@@ -51,9 +55,8 @@ def _mend_day(db: Database, removal: Removal, day: Any) -> bool:
     row = day._asdict()
     members = db.rows(f"SELECT post_id, posted_at FROM post_themes WHERE {_KEY} AND recorded_to IS NULL", row)
     post_ids, times = [member.post_id for member in members], [member.posted_at for member in members]
-    is_stale = removal.gave(day.name, story := (day.edition, day.theme_id))
-    if is_stale:
-        removal.stale_names.add(day.name)
+    story = (day.edition, day.theme_id)
+    is_stale = removal.retire(day.name, story)
     if not members:
         db.execute(f"DELETE FROM theme_days WHERE {_KEY}", row)
         return True

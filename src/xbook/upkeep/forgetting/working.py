@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from xbook.memory.drafts import standing
 from xbook.memory.posts import load_posts
 from xbook.memory.vectors import packed, stored_model
 from xbook.storage.artifacts import draft_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
+from xbook.upkeep.forgetting.books import without_forgotten
 from xbook.upkeep.forgetting.removal import Removal
 from xbook.upkeep.forgetting.tables import tables_with
 from xbook.upkeep.forgetting.themes import mean_vector, title_for
@@ -43,6 +45,10 @@ def drop_working_rows(store: Store, removal: Removal) -> set[str]:
     """Returns the editions that lost their outline."""
     db = store.db
     editions = {edition for table in _BODIES for edition in _editions_holding(db, removal, table)}
+    editions |= removal.stale_in.keys()
+    for edition in set(db.column("SELECT edition FROM drafts")) - editions:
+        draft = standing(store, edition).book
+        editions.update([edition] if without_forgotten(db, removal, draft) != draft else [])
     chosen = [sorted(editions)]
     db.execute("UPDATE editions SET snapshot_id = NULL, updated_at = now() WHERE edition = ANY(%s)", chosen)
     for table in _BODIES:
