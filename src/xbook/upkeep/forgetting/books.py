@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from xbook.book.edition import Book, Chapter
 from xbook.book.text import Block, Blocks, Citation, Heading, Quote, Words, cited_in
 from xbook.render.files import write_book
+from xbook.render.short import write_short_editions
 from xbook.storage.artifacts import book_folder, revision_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
@@ -38,6 +39,7 @@ def rewrite_books(store: Store, removal: Removal) -> list[str]:
         book = book.model_copy(update={"revision": book.revision.model_copy(update={"changes": changes})})
         rewritten.append(revision_folder(row.edition, row.revision))
         for folder in [rewritten[-1], book_folder(row.edition)] if row.is_current else rewritten[-1:]:
+            write_short_editions(store.artifacts, folder, book)
             write_book(store.artifacts, folder, book)
         _save(db, book, row.revision, row.content_hash)
     return rewritten
