@@ -83,6 +83,7 @@ def test_an_account_goes_with_its_handle_though_the_config_still_names_it(
     store, words = sample_store, {*words_of(posts, BAKER), BAKER, "Odo Pellam's Bakery", "Up since three"}
     give_feedback(store, LAST, 1, "not_today", "ada", f"@{BAKER} asked")
     store.artifacts.write("logs/run-1.log", f"scrape map_index={BAKER}\nscrape map_index=skerrow_bugle\n".encode())
+    store.artifacts.write(f"books/{LAST}/revisions/2/book.md", store.artifacts.read(f"books/{LAST}/book.md"))
     assert len(traces(store, [BAKER])) > 20
 
     assert "Removed 1 account" in xbook(store, "forget", f"@{BAKER.upper()}").output

@@ -7,6 +7,8 @@ from pydantic import BaseModel
 
 from xbook.book.edition import Book, Chapter
 from xbook.book.text import Block, Blocks, Citation, Heading, Quote, Words, cited_in
+from xbook.config.calendar import is_anthology
+from xbook.memory.drafts import published_book
 from xbook.render.files import write_book
 from xbook.render.short import write_short_editions
 from xbook.storage.artifacts import book_folder, revision_folder
@@ -29,20 +31,25 @@ _NO_SUMMARY = (Words(text="Its summary was removed."),)
 def rewrite_books(store: Store, removal: Removal) -> list[str]:
     """Returns the folders of the revisions that changed. Oldest first, since later books repeat earlier titles."""
     db, rewritten = store.db, []
-    for row in db.rows("SELECT edition, revision, is_current, content_hash FROM revisions ORDER BY 1, 2"):
+    for row in db.rows("SELECT edition, revision, content_hash FROM revisions ORDER BY length(edition), 1, 2"):
         stored = db.value("SELECT book FROM revisions WHERE edition = %s AND revision = %s", row[:2])
         old = Book.model_validate_json(stored)
-        book = without_forgotten(db, removal, old)
-        if book == old:
-            continue
-        changes = tuple(dict.fromkeys([*book.revision.changes, NOTICE]))
-        book = book.model_copy(update={"revision": book.revision.model_copy(update={"changes": changes})})
-        rewritten.append(revision_folder(row.edition, row.revision))
-        for folder in [rewritten[-1], book_folder(row.edition)] if row.is_current else rewritten[-1:]:
-            write_short_editions(store.artifacts, folder, book)
-            write_book(store.artifacts, folder, book)
-        _save(db, book, row.revision, row.content_hash)
-    return rewritten
+        if (book := without_forgotten(db, removal, old)) != old:
+            changes = tuple(dict.fromkeys([*book.revision.changes, NOTICE]))
+            book = book.model_copy(update={"revision": book.revision.model_copy(update={"changes": changes})})
+            _write(store, revision_folder(row.edition, row.revision), book)
+            _save(db, book, row.revision, row.content_hash)
+            rewritten.append(row)
+    # Even where only an older revision changed, since a publish that was cut short leaves that one's copies.
+    for edition in dict.fromkeys(row.edition for row in rewritten):
+        if current := published_book(db, edition):
+            _write(store, book_folder(edition), current)
+    return [revision_folder(row.edition, row.revision) for row in rewritten]
+
+
+def _write(store: Store, folder: str, book: Book) -> None:
+    write_short_editions(store.artifacts, folder, book)
+    write_book(store.artifacts, folder, book)
 
 
 def without_forgotten(db: Database, removal: Removal, book: Book) -> Book:
@@ -72,6 +79,7 @@ def _chapter(db: Database, removal: Removal, edition: str, chapter: Chapter) -> 
 
     def title(old: str, blocks: Blocks) -> str:
         is_stale = removal.retire(old, (edition, chapter.theme_id)) if edition in removal.editions else False
+        is_stale = is_stale or (is_anthology(edition) and old in removal.within(edition).stale_names)
         return title_for(db, cited_in(blocks)) if is_stale or removal.shows_in(old) else old
 
     def titled(block: Block, following: Blocks) -> Block:

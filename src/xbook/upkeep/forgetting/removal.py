@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from xbook.config.calendar import days_of
 from xbook.memory.posts import load_posts
 from xbook.memory.tombstones import Tombstones, bury_marks, bury_posts, copy_mark, id_mark, load_tombstones
 from xbook.posts import HANDLE_PATTERN, Embedded, Post
@@ -67,7 +68,10 @@ class Removal:
         return is_stale
 
     def within(self, edition: str) -> "Removal":
-        return replace(self, stale_names=self.stale_names | self.stale_in.get(edition, set()))
+        """An anthology takes its names from the days in its range."""
+        first, last = map(str, days_of(edition))
+        local = (names for other, names in self.stale_in.items() if other == edition or first <= other <= last)
+        return replace(self, stale_names=self.stale_names.union(*local))
 
     @property
     def gone(self) -> list[str]:

@@ -104,4 +104,6 @@ class Scrubber:
         if name.endswith("post_id"):
             return _DROPPED if text in self._tombstones.post_ids else text
         is_stale = text in self._removal.stale_names or self._removal.wording.is_repeated_in(text)
-        return _DROPPED if is_stale and name != "title" else masked
+        # Books replace these themselves, knowing whose story each is.
+        is_title = name == "title" or isinstance(record, Heading)
+        return _DROPPED if is_stale and not is_title else masked

@@ -5,7 +5,7 @@ import numpy as np
 from xbook.memory.drafts import standing
 from xbook.memory.posts import load_posts
 from xbook.memory.vectors import packed, stored_model
-from xbook.storage.artifacts import draft_folder
+from xbook.storage.artifacts import draft_folder, revision_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
 from xbook.upkeep.forgetting.books import without_forgotten
@@ -57,6 +57,9 @@ def drop_working_rows(store: Store, removal: Removal) -> set[str]:
     db.execute("UPDATE review_edits SET chapter = NULL, post_ids = '{}' WHERE edition = ANY(%s)", chosen)
     for edition in editions:
         store.artifacts.delete(draft_folder(edition))
+        # A publish that was cut short leaves the files of a revision that has no row.
+        latest = db.value("SELECT coalesce(max(revision), 0) FROM revisions WHERE edition = %s", [edition])
+        store.artifacts.delete(revision_folder(edition, latest + 1))
     for table in set(tables_with(db, "post_ids")).difference(_MENDED_ELSEWHERE):
         db.execute(f"DELETE FROM {table} WHERE post_ids && %s::text[]", [removal.touched])
     _mend_feedback(db, removal)
