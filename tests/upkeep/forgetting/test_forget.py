@@ -14,6 +14,7 @@ from xbook.book.edition import Book
 from xbook.errors import InputError, TransientError
 from xbook.memory.drafts import published_book
 from xbook.memory.snapshots import current_snapshot
+from xbook.render.library import rebuild_library
 from xbook.review.editing import OpenDraft
 from xbook.review.feedback import correct_stance, give_feedback
 from xbook.review.verdicts import record_verdict
@@ -84,7 +85,8 @@ def test_an_account_goes_with_its_handle_though_the_config_still_names_it(
     give_feedback(store, LAST, 1, "not_today", "ada", f"@{BAKER} asked")
     store.artifacts.write("logs/run-1.log", f"scrape map_index={BAKER}\nscrape map_index=skerrow_bugle\n".encode())
     store.artifacts.write(f"books/{LAST}/revisions/2/book.md", store.artifacts.read(f"books/{LAST}/book.md"))
-    assert len(traces(store, [BAKER])) > 20
+    rebuild_library(store)
+    assert {"library", "books", "raw_data", "logs"} <= {place.split("/")[0] for place in traces(store, words)}
 
     assert "Removed 1 account" in xbook(store, "forget", f"@{BAKER.upper()}").output
 

@@ -9,6 +9,7 @@ from xbook.book.edition import Book, Chapter
 from xbook.book.text import Block, Blocks, Citation, Heading, Quote, Words, cited_in
 from xbook.config.calendar import is_anthology
 from xbook.memory.drafts import published_book
+from xbook.render import library
 from xbook.render.files import write_book
 from xbook.render.short import write_short_editions
 from xbook.storage.artifacts import book_folder, revision_folder
@@ -44,6 +45,8 @@ def rewrite_books(store: Store, removal: Removal) -> list[str]:
     for edition in dict.fromkeys(row.edition for row in rewritten):
         if current := published_book(db, edition):
             _write(store, book_folder(edition), current)
+    if rewritten and store.artifacts.keys(library.FOLDER):
+        library.rebuild_library(store)
     return [revision_folder(row.edition, row.revision) for row in rewritten]
 
 
