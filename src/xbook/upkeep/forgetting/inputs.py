@@ -78,9 +78,6 @@ def _clean_lookups(db: Database, tombstones: Tombstones) -> None:
 def clean_plans(db: Database, tombstones: Tombstones) -> None:
     for edition in db.column("SELECT edition FROM editions"):
         plan = Plan.model_validate_json(db.value("SELECT plan::text FROM editions WHERE edition = %s", [edition]))
-        targets = tombstones.remaining(plan.config.target_accounts)
-        config = plan.config.model_copy(update={"target_accounts": targets})
-        kept = plan.model_copy(update={"config": config, "accounts": tombstones.remaining(plan.accounts)})
-        if kept != plan:
+        if (kept := plan.without(tombstones)) != plan:
             update = "UPDATE editions SET plan = %s, updated_at = now() WHERE edition = %s"
             db.execute(update, [kept.model_dump_json(), edition])
