@@ -11,6 +11,7 @@ from xbook.stages.analyze import analyze_account
 from xbook.stages.edit import edit_chapter
 from xbook.stages.evaluate import evaluate_edition
 from xbook.stages.plan import plan_edition
+from xbook.stages.plan_anthology import plan_anthology
 from xbook.stages.scrape import scrape_account
 from xbook.stages.synthesize import synthesize_edition
 from xbook.stages.write import write_chapter
@@ -27,7 +28,16 @@ def remember_edition(store, config, edition, refresh=False):
 
 
 def draft_edition(store, config, edition, refresh=False):
-    for number in remember_edition(store, config, edition, refresh):
+    return _draft(store, edition, remember_edition(store, config, edition, refresh))
+
+
+def draft_anthology(store, config, first, last, theme=None, refresh=False):
+    plan = plan_anthology(store, config, *map(date.fromisoformat, (first, last)), theme, Run("test", refresh=refresh))
+    return _draft(store, plan.edition, synthesize_edition(store, plan.edition, refresh=refresh))
+
+
+def _draft(store, edition, chapters):
+    for number in chapters:
         write_chapter(store, edition, number)
         edit_chapter(store, edition, number)
     evaluate_edition(store, edition)
@@ -36,7 +46,11 @@ def draft_edition(store, config, edition, refresh=False):
 
 def make_edition(store, config, edition, refresh=False):
     """Approves where needed, and returns the published book."""
-    draft = draft_edition(store, config, edition, refresh)
+    return published(store, draft_edition(store, config, edition, refresh))
+
+
+def published(store, draft):
+    edition = draft.book.edition
     if draft.state == "held":
         record_verdict(store, edition, "approved", "tester")
     release(store, edition)

@@ -8,6 +8,7 @@ from airflow.sdk import DAG, BaseNotifier
 
 from xbook.config.loading import load_identity
 from xbook.errors import InputError
+from xbook_operators.dags.anthology import anthology_dag
 from xbook_operators.dags.daily import daily_dag
 from xbook_operators.dags.upkeep import upkeep_dag
 from xbook_operators.dags.watch import watch_dag
@@ -15,7 +16,7 @@ from xbook_operators.deployment import Deployment, book_asset
 
 __all__ = ["airflow_dags", "book_asset"]
 
-_DAGS = (daily_dag, upkeep_dag, watch_dag)
+_DAGS = (daily_dag, anthology_dag, upkeep_dag, watch_dag)
 
 
 # Airflow parses only a file that holds the words "airflow" and "dag", and this name has both.

@@ -1,4 +1,4 @@
-"""Runs the daily DAG inside this process, and reports what its tasks do."""
+"""Runs a DAG inside this process, and reports what its tasks do."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING
 from airflow.sdk import DAG, BaseOperator
 
 from xbook import resources
+from xbook.config.anthology import theme_of
+from xbook.config.calendar import days_of, is_anthology
 from xbook.errors import InputError, XbookError
 from xbook.local.events import RunEnded, RunRequest, TaskEvent, TaskState
 from xbook_operators import callbacks
@@ -44,14 +46,23 @@ class InlineRuns:
         self._report = report
         self._task_id = self._label = ""
         self.log_handler = _Forwarder(self._tell)
-        self._dag = _load_daily_dag()
-        for task in self._dag.tasks:
-            assert isinstance(task, BaseOperator)
-            self._adapt(task)
+        self._dags: dict[str, DAG] = {}
 
     def run(self, request: RunRequest) -> RunEnded:
-        run = self._dag.test(run_conf=request.model_dump())
-        return RunEnded(succeeded=run.state == "success")
+        job, conf = "daily", request.model_dump()
+        if is_anthology(request.edition):
+            first, last = map(str, days_of(request.edition))
+            job = "anthology"
+            conf = {"first": first, "last": last, "theme": theme_of(request.edition), "refresh": request.refresh}
+        return RunEnded(succeeded=self._dag(job).test(run_conf=conf).state == "success")
+
+    def _dag(self, job: str) -> DAG:
+        if job not in self._dags:
+            self._dags[job] = runpy.run_path(str(resources.bundled("dags") / f"xbook_{job}.py"))["dag"]
+            for task in self._dags[job].tasks:
+                assert isinstance(task, BaseOperator)
+                self._adapt(task)
+        return self._dags[job]
 
     def _adapt(self, task: BaseOperator) -> None:
         task.retry_delay = timedelta()
@@ -91,9 +102,3 @@ class _Forwarder(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._tell("warning" if record.levelno >= logging.WARNING else "progress", record.getMessage())
-
-
-def _load_daily_dag() -> DAG:
-    names = runpy.run_path(str(resources.bundled("dags") / "xbook_daily.py"))
-    dag: DAG = names["dag"]
-    return dag

@@ -53,6 +53,7 @@ def test_the_config_names_and_schedules_the_dags(parsed):
     assert parsed["errors"] == {}
     assert {dag_id: dag["schedule"] for dag_id, dag in parsed["dags"].items()} == {
         "xbook_daily_tech": ["30 5 * * *", "Europe/Berlin", False],
+        "xbook_anthology_tech": ["15 22 1 * *", "Europe/Berlin", False],
         "xbook_watch_tech": ["5-59/10 * * * *", "Europe/Berlin", False],
         "xbook_upkeep_tech": ["15 1 * * *", "Europe/Berlin", False],
     }

@@ -29,6 +29,8 @@ def test_the_demo_publishes_a_disagreement_and_a_change_of_mind(command, tmp_pat
     assert "The accounts disagree" in book.read_text()
     assert "@skerrow_bakes changed position" in book.read_text()
     assert command("check", book).returncode == 0
+    anthology = command("anthology", "--from", "2019-03-04", "--to", "2019-03-06", "--approve")
+    assert "books/2019-03-04_2019-03-06/book.md" in anthology.stdout, anthology.stderr
     assert "airflow" not in demo.stderr.replace("Airflow's database", "").lower()
 
 

@@ -7,6 +7,11 @@ CREATE TABLE settings (
     updated_at timestamptz NOT NULL DEFAULT now()
 );
 
+-- A daily edition is named by its date, and an anthology by its range: 2020-10-01_2020-10-31.
+CREATE FUNCTION is_daily(edition text) RETURNS boolean IMMUTABLE RETURN length(edition) = 10;
+CREATE FUNCTION last_day(edition text) RETURNS text IMMUTABLE
+    RETURN CASE WHEN is_daily(edition) THEN edition ELSE substr(edition, 12, 10) END;
+
 CREATE TABLE editions (
     edition text PRIMARY KEY,
     window_start timestamptz NOT NULL,

@@ -353,12 +353,13 @@ CALL document('revisions', 'Every published revision of every edition.', 'editio
 
 CREATE VIEW xbook.books AS
 SELECT edition, title, word_count, revision, engine, overall_score, window_start, window_end, known_at, published_at,
-    published_at AS updated_at
+    length(edition) > 10 AS is_anthology, published_at AS updated_at
 FROM revisions JOIN editions USING (edition) WHERE is_current;
 CALL document('books', 'Each published edition, in its current revision.', 'edition', '{
     "title": "The book''s title.",
     "word_count": "Its length in words.",
     "revision": "The number of the current revision.",
+    "is_anthology": "Whether it follows stories through a range of daily editions.",
     "engine": "The engine that made it.",
     "overall_score": "Its evaluation, from 0 to 1.",
     "known_at": "When it read the memory: the known time at which to ask what it believed.",

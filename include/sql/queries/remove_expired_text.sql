@@ -1,6 +1,6 @@
 -- Empties the posts from before the oldest edition that has not expired, unless something still needs their words.
 WITH boundary AS (
-    SELECT min(window_start) AS moment FROM editions WHERE NOT expired
+    SELECT min(window_start) AS moment FROM editions WHERE NOT expired AND is_daily(edition)
 ), needed (post_id) AS (
     SELECT unnest(post_ids) FROM revisions
     UNION SELECT unnest(ARRAY[evidence_post_id, last_evidence_post_id]) FROM stances

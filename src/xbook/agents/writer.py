@@ -6,6 +6,7 @@ from functools import cached_property
 
 from xbook.agents.drafts import Draft, ReadDraft
 from xbook.agents.showing import Shown
+from xbook.book import wording
 from xbook.book.edition import Chapter
 from xbook.book.figures import figure
 from xbook.book.prose import Sources
@@ -37,7 +38,9 @@ class Writer:
 
     def read(self, draft: Draft) -> ReadDraft:
         figures = list(self._figures.values())
-        return ReadDraft(draft, Sources(self._material, self.shown.aliases, figures, self._story.history.joined))
+        joined = [handle for part in self._plan.sections if part.stretch for handle in part.stretch.joined]
+        nameable = [*self._story.history.joined, *joined]
+        return ReadDraft(draft, Sources(self._material, self.shown.aliases, figures, nameable))
 
     def chapter(self, read: ReadDraft, cut: frozenset[int] = frozenset()) -> Chapter:
         return Chapter(
@@ -64,7 +67,7 @@ class Writer:
             "must_not": brief.must_not,
         }
         return Request(
-            prompt="writer",
+            prompt="chronicler" if self._story.arc else "writer",
             post_ids=list(self.shown.alias_of),
             config={"style": snapshot.settings.style, **snapshot.voice.model_dump(exclude_none=True)},
             outline={"edition": snapshot.edition, "chapters": [chapter.title for chapter in snapshot.outline.chapters]},
@@ -83,12 +86,34 @@ class Writer:
             "trend": history.trend if history.trend != "unknown" else None,
             "joined_today": [f"@{handle}" for handle in history.joined],
             "claims": [self._claim(debate) for debate in debates],
+            **self._course,
         }
         return {key: value for key, value in facts.items() if value}
+
+    @property
+    def _course(self) -> dict[str, object]:
+        """In an anthology, how the story began, turned and stands."""
+        arc, alias = self._story.arc, self.shown.alias_of
+        if arc is None:
+            return {}
+        stretches = [
+            {
+                "days": wording.days(part.stretch.first, part.stretch.last),
+                "volume": self._figures[f"stretch_{index + 1}_volume"].text,
+                "joined": [f"@{handle}" for handle in part.stretch.joined],
+                "posts": [alias[excerpt.passage.post_id] for exchange in part.exchanges for excerpt in exchange],
+            }
+            for index, part in enumerate(self._plan.sections)
+            if part.stretch
+        ]
+        course = {"beginning": arc.beginning, "stretches": stretches, "ending": arc.ending}
+        return {key: value for key, value in course.items() if value != "unknown"}
 
     @cached_property
     def _figures(self) -> dict[str, Figure]:
         history, theme_id, number = self._story.history, self._plan.theme_id, self._plan.number
+        if self._story.arc:
+            return self._arc_figures()
         named = {"chapter_volume": ("chapter_posts", number), "chapter_voices": ("chapter_accounts", number)}
         if len(self._plan.post_ids) < self._story.posts:
             named["whole_story_volume"] = ("story_posts", theme_id)
@@ -97,6 +122,21 @@ class Writer:
         if history.days_away:
             named["story_was_silent_for"] = ("days_away", theme_id)
         return {key: figure(self._material, *name) for key, name in named.items()}
+
+    def _arc_figures(self) -> dict[str, Figure]:
+        names = {
+            "story_volume": "story_posts",
+            "story_voices": "story_accounts",
+            "days_with_posts": "arc_days",
+            "first_post_on": "arc_first",
+            "busiest_day": "arc_peak",
+            "busiest_day_volume": "arc_peak_posts",
+            "last_post_on": "arc_last",
+        }
+        return {key: figure(self._material, name, self._plan.theme_id) for key, name in names.items()} | {
+            f"stretch_{index + 1}_volume": figure(self._material, "stretch_posts", self._plan.number, index)
+            for index in range(len(self._plan.sections))
+        }
 
     def _claim(self, debate: Debate) -> dict[str, object]:
         alias = self.shown.alias_of

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from datetime import date
 from typing import Literal
 
 from pydantic import computed_field
@@ -143,6 +144,8 @@ class Book(Record):
     target_word_count: int
     min_chapters: int
     coverage: tuple[Coverage, ...]
+    missing_editions: tuple[date, ...] = ()
+    """The days of an anthology's range that memory has no edition for."""
     withheld_claims: int = 0
     """How many claims are too sensitive for X's terms to allow storing its users' positions."""
     chapters: tuple[Chapter, ...]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from xbook.book import wording
+from xbook.book.arcs import Arc, Stretch
 from xbook.book.numerals import value_of, values_in
 from xbook.book.snapshot import History, Material
 from xbook.book.text import Figure
@@ -55,7 +56,7 @@ def _usual(material: Material, theme_id: str) -> str:
     return f"a daily {round(history.usual_posts):,} {period}"
 
 
-def _stretch(material: Material, number: str) -> str:
+def _burst(material: Material, number: str) -> str:
     times, zone = busiest_stretch(chapter_posts(material, number)), material.snapshot.timezone
     return f"between {wording.clock(times[0], zone)} and {wording.clock(times[-1], zone)}"
 
@@ -75,6 +76,25 @@ def _on_side(material: Material, claim_id: str, stance: str, named: str) -> str:
     return counted(sum(position.stance == stance for position in debate.positions) - int(named), "other")
 
 
+def _arc(material: Material, theme_id: str) -> Arc:
+    if arc := material.snapshot.story(int(theme_id)).arc:
+        return arc
+    raise LookupError(theme_id)
+
+
+def _stretch(material: Material, number: str, index: str) -> Stretch:
+    chapter = material.snapshot.chapter(int(number))
+    if chapter and (stretch := chapter.sections[int(index)].stretch):
+        return stretch
+    raise LookupError(number)
+
+
+def _daily(posts: float | None) -> str:
+    if posts is None:
+        raise LookupError(posts)
+    return f"{round(posts):,} a day" if posts >= 1 else "less than one a day"
+
+
 def _backed(numeral: str, text: str) -> str:
     if value_of(numeral) not in values_in(text):
         raise LookupError(numeral)
@@ -87,7 +107,7 @@ _FIGURES: dict[str, Callable[..., str]] = {
     "chapter_reposts": lambda m, n: f"{sum(post.kind == 'repost' for post in chapter_posts(m, n)):,}",
     "chapter_posts_by": lambda m, n, handle: f"{sum(post.handle == handle for post in chapter_posts(m, n)):,}",
     "busiest_posts": lambda m, n: f"{len(busiest_stretch(chapter_posts(m, n))):,}",
-    "busiest_stretch": _stretch,
+    "busiest_stretch": _burst,
     "story_posts": lambda m, theme: counted(m.snapshot.story(int(theme)).posts, "post"),
     "story_accounts": lambda m, theme: counted(m.snapshot.story(int(theme)).accounts, "account"),
     "days_running": lambda m, theme: wording.ordinal(_history(m, theme).days_running),
@@ -97,6 +117,18 @@ _FIGURES: dict[str, Callable[..., str]] = {
     "quiet_posts": _quiet_posts,
     "others_on_side": _on_side,
     "echoes": _echoes,
+    "arc_first": lambda m, theme: wording.day_and_month(_arc(m, theme).first),
+    "arc_last": lambda m, theme: wording.day_and_month(_arc(m, theme).last),
+    "arc_peak": lambda m, theme: wording.day_and_month(_arc(m, theme).peak),
+    "arc_days": lambda m, theme: counted(_arc(m, theme).days, "day"),
+    "arc_silence": lambda m, theme: counted(_arc(m, theme).silent_days, "day"),
+    "arc_peak_posts": lambda m, theme: counted(_arc(m, theme).peak_posts, "post"),
+    "arc_leader_posts": lambda m, theme: counted(_arc(m, theme).leader_posts, "post"),
+    "stretch_posts": lambda m, n, index: counted(_stretch(m, n, index).posts, "post"),
+    "stretch_accounts": lambda m, n, index: counted(_stretch(m, n, index).accounts, "account"),
+    "stretch_daily": lambda m, n, index: _daily(_stretch(m, n, index).daily),
+    "stretch_daily_before": lambda m, n, index: _daily(_stretch(m, n, index).daily_before),
+    "stretch_others": lambda m, n, index, named: counted(len(_stretch(m, n, index).joined) - int(named), "other"),
     "year": lambda m: m.snapshot.edition[:4],
     "said": lambda m, post, numeral: _backed(numeral, f"{m.posts[post].text} {m.posts[post].context}"),
     "authors": lambda m, numeral, *posts: _backed(numeral, str(len({m.posts[post].handle for post in posts}))),

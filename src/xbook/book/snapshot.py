@@ -3,8 +3,10 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal
 
+from xbook.book.arcs import Arc, Stretch
 from xbook.book.charts import Charts
 from xbook.book.edition import Coverage, Suggestion
 from xbook.config.calendar import Window
@@ -38,6 +40,8 @@ class Story(Record):
     posts: int
     accounts: int
     history: History
+    arc: Arc | None = None
+    """In an anthology."""
 
 
 class QuietStory(Record):
@@ -92,6 +96,8 @@ Exchange = tuple[Excerpt, ...]
 class Section(Record):
     title: str | None
     exchanges: tuple[Exchange, ...]
+    stretch: Stretch | None = None
+    """In an anthology."""
 
 
 class Brief(Record):
@@ -161,6 +167,7 @@ class Snapshot(Record):
     settings: BookSettings
     embedding_model: str
     coverage: tuple[Coverage, ...]
+    missing_editions: tuple[date, ...] = ()
     account_ids: dict[str, int]
     display_names: dict[str, str] = {}  # noqa: RUF012
     """By handle."""

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from xbook.book.wording import capitalised
 from xbook.language.passages import Passage
 from xbook.language.sentences import word_count
 from xbook.posts import Post, Record
@@ -107,6 +108,14 @@ def compose(frame: str, **parts: Span | Sequence[Span]) -> Spans:
         elif piece:
             spans.append(Words(text=piece))
     return tuple(spans)
+
+
+def sentence(frame: str, **parts: Span | Sequence[Span]) -> Spans:
+    """As `compose`, with a capital to start."""
+    first, *rest = compose(frame, **parts)
+    if not isinstance(first, Mention):
+        first = first.model_copy(update={"text": capitalised(first.text)})
+    return first, *rest
 
 
 def joined(parts: Iterable[Spans], separator: str = " ", last: str | None = None) -> Spans:

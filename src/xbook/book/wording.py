@@ -36,6 +36,22 @@ def long_date(day: date) -> str:
     return f"{day_and_month(day)} {day.year}"
 
 
+def days(first: date, last: date) -> str:
+    """As in "3 to 9 March"."""
+    if first == last:
+        return day_and_month(first)
+    is_one_month = (first.year, first.month) == (last.year, last.month)
+    return f"{first.day if is_one_month else day_and_month(first)} to {day_and_month(last)}"
+
+
+def period(first: date, last: date) -> str:
+    """With the year, and a whole month by its name."""
+    if first.year != last.year:
+        return f"{long_date(first)} to {long_date(last)}"
+    is_whole_month = (first.day, first.month) == (1, last.month) and (last + timedelta(days=1)).day == 1
+    return f"{MONTHS[first.month - 1] if is_whole_month else days(first, last)} {last.year}"
+
+
 def local(moment: datetime, timezone: str) -> datetime:
     return moment.astimezone(ZoneInfo(timezone))
 

@@ -19,11 +19,11 @@ from xbook.embedding.embedder import embedder_for
 from xbook.errors import XbookError
 from xbook.llm.client import Client
 from xbook.memory.search.backends import open_index, place_of
+from xbook.memory.vectors import require_stored_embedding
 from xbook.sources.bluesky.network import check_accounts
 from xbook.sources.extent import newest_full_window
 from xbook.sources.fetching.requirements import require_accounts, uses_x
 from xbook.sources.x_api.health import check_access
-from xbook.stages.plan import require_stored_embedding
 from xbook.storage.endpoints import find_endpoint, no_connections
 from xbook.storage.ownership import require_moved
 from xbook.storage.places import Places, recorded_storage

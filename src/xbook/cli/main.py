@@ -15,6 +15,7 @@ from xbook.errors import InputError, XbookError
 _COMMANDS = {
     "demo": "running",
     "run": "running",
+    "anthology": "anthology",
     "up": "running",
     "posts": "posts",
     "sql": "database",

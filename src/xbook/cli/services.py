@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from xbook import resources
-from xbook.config.calendar import parse_edition
+from xbook.config.calendar import edition_name
 from xbook.local.postgres import embedded_postgres
 from xbook.storage.migrations import migrate, require_current_schema
 from xbook.storage.ownership import require_one_book
@@ -27,7 +27,7 @@ posts_option = click.option(
     type=click.Path(path_type=Path),
     help="A file or folder of posts, in place of the configured source. May be repeated.",
 )
-edition_argument = click.argument("edition", metavar="DATE", type=lambda text: str(parse_edition(text)))
+edition_argument = click.argument("edition", metavar="DATE", type=edition_name)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from xbook.config.anthology import is_anthology_name
 from xbook.config.settings import Schedule
 from xbook.errors import InputError
 from xbook.posts import Record, UtcTime
@@ -28,6 +29,11 @@ def parse_edition(text: str) -> date:
     if not 1970 <= day.year < 3000:
         raise InputError(f"{text!r} is not an edition. Check the year.")
     return day
+
+
+def edition_name(text: str) -> str:
+    """Of a daily edition or an anthology, as a person typed it."""
+    return text.strip() if is_anthology_name(text.strip()) else str(parse_edition(text))
 
 
 def is_anthology(edition: str) -> bool:

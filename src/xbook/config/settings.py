@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from xbook.config.accounts import Account
+from xbook.config.anthology import AnthologySettings, Frequency
 from xbook.config.committee import Committee
 from xbook.config.files import FileSource
 from xbook.config.model import ModelSettings
@@ -48,6 +49,7 @@ class Schedule(Section):
     scrape_time: ClockTime = time(6)
     publish_time: ClockTime = time(8)
     timezone: TimeZone = "UTC"
+    anthology: Annotated[Frequency, Lowered] = "monthly"
 
 
 class BookSettings(Section):
@@ -136,6 +138,7 @@ class Identity(Record):
 class Config(Identity, Section):
     target_accounts: Annotated[tuple[Account, ...], Listed, Field(max_length=MAX_ACCOUNTS)] = ()
     book_settings: BookSettings = BookSettings()
+    anthology: AnthologySettings = AnthologySettings()
     quality_thresholds: QualityThresholds = QualityThresholds()
     memory: Memory = Memory()
     context_limits: ContextLimits = ContextLimits()

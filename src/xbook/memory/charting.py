@@ -44,7 +44,7 @@ def chart_data(
             for theme_id, name in themes.items()
         ),
         attention=_attention(db, editions, list(themes), handles),
-        claims=_claims(db, closings, claim_ids, handles),
+        claims=claim_series(db, closings, claim_ids, handles),
     )
 
 
@@ -83,7 +83,7 @@ def _attention(
     return tuple(Attention(handle=handle, posts=posts[handle]) for handle in busiest)
 
 
-def _claims(
+def claim_series(
     db: Database, closings: list[datetime], claim_ids: Sequence[str], handles: Mapping[int, str]
 ) -> tuple[ClaimSeries, ...]:
     rows = db.rows(

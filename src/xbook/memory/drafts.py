@@ -96,7 +96,8 @@ def published_book(db: Database, edition: str) -> Book | None:
 
 def published_subjects(db: Database, edition: str) -> list[str]:
     """Of this edition's earlier revisions, and of every edition before it."""
-    return sorted(db.column("SELECT DISTINCT unnest(subjects) FROM revisions WHERE edition <= %s", [edition]))
+    select = "SELECT DISTINCT unnest(subjects) FROM revisions WHERE edition = %s OR last_day(edition) <= last_day(%s)"
+    return sorted(db.column(select, [edition, edition]))
 
 
 def quoted_fragments(db: Database, post_ids: Collection[str]) -> dict[str, list[str]]:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from xbook.book.edition import Chapter
+from xbook.config.calendar import days_of
 from xbook.embedding.embedder import Vectors
 from xbook.embedding.text import subject_text
 from xbook.language.phrases import stem
@@ -56,14 +57,15 @@ def save_feedback(db: Database, edition: str, chapter: Chapter, kind: Kind, revi
     )
     if given := db.value(select, [edition, theme_id, kind]):
         return int(given)
+    days = list(map(str, days_of(edition)))
     themed = db.column(
         "SELECT post_id FROM post_themes JOIN themes USING (theme_id) "
-        "WHERE edition = %s AND recorded_to IS NULL AND coalesce(merged_into, theme_id) = %s",
-        [edition, theme_id],
+        "WHERE edition BETWEEN %s AND %s AND recorded_to IS NULL AND coalesce(merged_into, theme_id) = %s",
+        [*days, theme_id],
     )
     post_ids, model = sorted(themed or chapter.sources), stored_model(db) or ""
     story = load_posts(db, post_ids)
-    day = db.column("SELECT unnest(post_ids) FROM analyses WHERE edition = %s", [edition])
+    day = db.column("SELECT unnest(post_ids) FROM analyses WHERE edition BETWEEN %s AND %s", days)
     words = _marking_words(story.values(), load_posts(db, set(day) - set(post_ids)).values())
     direction = packed(_direction(db, model, edition, theme_id, chapter.title, post_ids))
     row = (edition, chapter.number, chapter.title, kind, theme_id, post_ids, words, model, direction, reviewer, note)
@@ -92,7 +94,8 @@ def settle_feedback(db: Database, edition: str, *, refresh: bool) -> list[int]:
     named = {"edition": edition, "refresh": refresh}
     db.execute(
         "UPDATE editions SET inherited_feedback = ARRAY("
-        "SELECT feedback_id FROM feedback WHERE kind = 'never' AND edition < %(edition)s AND undone_at IS NULL) "
+        "SELECT feedback_id FROM feedback WHERE kind = 'never' AND undone_at IS NULL "
+        "AND (last_day(edition) < %(edition)s OR NOT is_daily(%(edition)s) AND edition <> %(edition)s)) "
         "WHERE edition = %(edition)s "
         "AND (%(refresh)s OR NOT EXISTS (SELECT FROM revisions WHERE edition = %(edition)s))",
         named,

@@ -23,20 +23,21 @@ class Period:
     times: list[datetime]
     vectors: Vectors
 
-    def near(self, total: Vectors) -> list[tuple[int, datetime]]:
+    def near(self, total: Vectors, cosine: float = _ON_THE_SUBJECT) -> list[tuple[int, datetime]]:
         """The account and time of each post on the subject that `total`, a sum of vectors, points to."""
         if not self.authors:
             return []
-        close = np.flatnonzero(self.vectors @ total >= _ON_THE_SUBJECT * np.linalg.norm(total))
+        close = np.flatnonzero(self.vectors @ total >= cosine * np.linalg.norm(total))
         return [(self.authors[index], self.times[index]) for index in close]
 
 
-def load_period(db: Database, start: datetime, end: datetime) -> Period:
+def load_period(db: Database, start: datetime, end: datetime, account_ids: list[int] | None = None) -> Period:
     rows = db.rows(
         "SELECT account_id, posted_at, vector FROM posts JOIN vectors ON text_hash = subject_hash "
         "AND model = (SELECT value FROM settings WHERE name = 'embedding_model') "
-        "WHERE posted_at >= %s AND posted_at < %s ORDER BY posted_at DESC, post_id LIMIT %s",
-        [start, end, _MOST_POSTS],
+        "WHERE posted_at >= %s AND posted_at < %s AND coalesce(account_id = ANY(%s), true) "
+        "ORDER BY posted_at DESC, post_id LIMIT %s",
+        [start, end, account_ids, _MOST_POSTS],
     )
     vectors = np.array([unpacked(row.vector) for row in rows], dtype=np.float32)
     return Period([row.account_id for row in rows], [row.posted_at for row in rows], vectors)

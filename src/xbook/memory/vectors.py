@@ -6,6 +6,7 @@ import numpy as np
 
 from xbook.embedding.embedder import Vectors, embedder_for
 from xbook.embedding.text import text_hash
+from xbook.errors import XbookError
 from xbook.storage.database import Database
 
 
@@ -31,6 +32,15 @@ def vectors_for(db: Database, model: str, texts: Sequence[str]) -> Vectors:
         [(model, key, packed(found[key])) for key in missing],
     )
     return np.stack([found[key] for key in hashes])
+
+
+def require_stored_embedding(db: Database, model: str) -> None:
+    stored = stored_model(db)
+    if stored not in (None, model):
+        raise XbookError(
+            f"embedding.model is {model}, but the stored vectors are from {stored}. "
+            "Run `xbook reindex` to rebuild them, or set it back."
+        )
 
 
 def stored_model(db: Database) -> str | None:

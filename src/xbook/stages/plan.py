@@ -11,13 +11,13 @@ from xbook.config.calendar import DAY, Window, publish_moment, window_of
 from xbook.config.settings import Claim, Config
 from xbook.embedding.embedder import embedder_for
 from xbook.embedding.text import plain_text
-from xbook.errors import InputError, XbookError
+from xbook.errors import InputError
 from xbook.memory.claims import claim_id_of, save_configured_claims
 from xbook.memory.feedback import corrected_examples, corrections_before, keep_corrections, kept_corrections
 from xbook.memory.plans import Plan, Run, first_window, refuse_expired, save_plan
 from xbook.memory.stance.classifier import METHOD_VERSION, shortfall, teach
 from xbook.memory.stance.examples import Example
-from xbook.memory.vectors import stored_model, vectors_for
+from xbook.memory.vectors import require_stored_embedding, vectors_for
 from xbook.posts import MAX_ACCOUNTS
 from xbook.sources.examples import read_examples
 from xbook.sources.fetching.circuit import lift_stops
@@ -114,15 +114,6 @@ def _accounts_on_networks(store: Store, edition: str, window: Window, config: Co
     from xbook.sources.x_api.lists import with_list_members
 
     return with_list_members(store, config, edition, run.run_id)
-
-
-def require_stored_embedding(db: Database, model: str) -> None:
-    stored = stored_model(db)
-    if stored not in (None, model):
-        raise XbookError(
-            f"embedding.model is {model}, but the stored vectors are from {stored}. "
-            "Run `xbook reindex` to rebuild them, or set it back."
-        )
 
 
 def _prepare_embedding(db: Database, model: str) -> None:

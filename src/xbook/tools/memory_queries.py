@@ -82,7 +82,8 @@ def query_memory(desk: Desk, call: Question, *notes: str) -> Reply:
         raise InputError("known_at applies only to facts. Use as_of, or ask about facts.")
     asked = [desk.moment("as_of", call.as_of), desk.as_of]
     values = {
-        "as_of": min(filter(None, asked), default=None) or db.value("SELECT max(window_end) FROM editions"),
+        "as_of": min(filter(None, asked), default=None)
+        or db.value("SELECT max(window_end) FROM editions WHERE is_daily(edition)"),
         "known_at": desk.moment("known_at", call.known_at),
         "handle": call.handle,
         "account_id": desk.account_id(call.handle) if call.handle else None,

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from xbook.book.edition import Book
 from xbook.book.text import Block, Citation, Paragraph, Quote, Span, cited_in, lines_in
-from xbook.config.calendar import parse_edition
+from xbook.config.calendar import edition_name
 from xbook.errors import InputError
 from xbook.memory.drafts import published_book, standing
 from xbook.memory.snapshots import current_snapshot, load_chapter
@@ -32,7 +32,7 @@ _WRITING = (
 )
 _PUBLISHED = """
 SELECT edition FROM revisions JOIN editions USING (edition)
-WHERE is_current AND window_end <= coalesce(%s::timestamptz, 'infinity') ORDER BY edition DESC
+WHERE is_current AND is_daily(edition) AND window_end <= coalesce(%s::timestamptz, 'infinity') ORDER BY edition DESC
 """
 
 
@@ -58,7 +58,7 @@ def writing_tool(desk: Desk, *, read_only: bool = True) -> BaseTool:
 def _act(desk: Desk, call: AnyWriting) -> Reply:
     if call.action == "format":
         return _format(desk, call)
-    store, edition = desk.store, str(parse_edition(needed(call.edition, "edition")))
+    store, edition = desk.store, edition_name(needed(call.edition, "edition"))
     if not store.db.value("SELECT 1 FROM editions WHERE edition = %s", [edition]):
         raise InputError(f"There is no edition {edition}. Make it with `xbook run --date {edition}`.")
     if call.action == "export":
@@ -100,7 +100,7 @@ def _format(desk: Desk, call: _Place) -> Reply:
 
 def _published(desk: Desk, named: str | None) -> Book:
     editions = desk.store.db.column(_PUBLISHED, [desk.as_of])
-    edition = str(parse_edition(named)) if named else next(iter(editions), "")
+    edition = edition_name(named) if named else next(iter(editions), "")
     if edition in editions and (book := published_book(desk.store.db, edition)):
         return book
     others = f"Use one from {editions[-1]} to {editions[0]}" if editions else "None is, so use x_data_tool"

@@ -46,7 +46,7 @@ class Estimate:
 def estimate_reanalysis(store: Store, config: Config, first: str, last: str) -> Estimate:
     db, estimate, models = store.db, Estimate(), Models(store, config, "estimate")
     prices = {price.model: price for price in config.model.prices}
-    select = "SELECT edition, expired FROM editions WHERE edition BETWEEN %s AND %s AND length(edition) = 10 ORDER BY 1"
+    select = "SELECT edition, expired FROM editions WHERE edition BETWEEN %s AND %s AND is_daily(edition) ORDER BY 1"
     for edition, expired in db.rows(select, [first, last]):
         try:
             day = None if expired else load_day(db, load_plan(db, edition))

@@ -38,7 +38,7 @@ def apply_retention(store: Store, config: Config) -> None:
     last_to_go = newest - timedelta(days=config.memory.retention_days)
     raw_files = _raw_files(store)
     editions = db.column(
-        "SELECT edition FROM editions WHERE edition <= %s AND (NOT expired OR edition = ANY(%s)) ORDER BY edition",
+        "SELECT edition FROM editions WHERE last_day(edition) <= %s AND (NOT expired OR edition = ANY(%s)) ORDER BY 1",
         [str(last_to_go), list(raw_files)],
     )
     for edition in editions:

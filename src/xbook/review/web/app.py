@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from xbook.book.credits import credit
 from xbook.book.text import closed_up
-from xbook.config.calendar import parse_edition
+from xbook.config.calendar import edition_name
 from xbook.errors import InputError, TransientError, XbookError
 from xbook.memory.drafts import StaleDraft
 from xbook.posts import Text
@@ -83,11 +83,11 @@ class _Routes:
 
     def edition(self, request: Request, edition: str, done: str = "", published: bool = False) -> Response:
         with self._store() as store:
-            sheet = Sheet(store, str(parse_edition(edition)), published=published)
+            sheet = Sheet(store, edition_name(edition), published=published)
         return self._sheet(request, sheet, 200, OUTCOMES.get(done))
 
     def act(self, request: Request, edition: str, form: Annotated[Action, Form()]) -> Response:
-        edition = str(parse_edition(edition))
+        edition = edition_name(edition)
         with self._store() as store:
             try:
                 done = perform(self._host, store, edition, request.state.visitor.name, form)

@@ -1,35 +1,29 @@
 """Puts the edited chapters together with the parts that span them."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date
 
 from xbook.book.edition import Book, Chapter, Layout, Source
-from xbook.book.figures import figure
-from xbook.book.snapshot import Debate, Material, Reversal, Story
-from xbook.book.stances import claim_label, positions_on
+from xbook.book.snapshot import Material
+from xbook.book.stances import positions_on
 from xbook.book.text import (
     Block,
-    BlockQuote,
     Bullets,
-    Label,
     Mention,
-    Paragraph,
-    Spans,
     cited_in,
     compose,
-    joined,
     quote_of,
 )
-from xbook.book.wording import long_date
-
-_MOST_STORIES_LISTED = 4
+from xbook.book.wording import period
+from xbook.config.calendar import days_of, is_anthology
+from xbook.stages.evaluate.changes import changes_in
 
 
 def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
     snapshot, settings = material.snapshot, material.snapshot.settings
+    joint = ": an anthology of" if is_anthology(snapshot.edition) else ","
     book = Book(
         edition=snapshot.edition,
-        title=f"{settings.title}, {long_date(date.fromisoformat(snapshot.edition))}",
+        title=f"{settings.title}{joint} {period(*days_of(snapshot.edition))}",
         engine="model" if snapshot.models else "extractive",
         models=snapshot.models,
         fallbacks=(
@@ -43,9 +37,10 @@ def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
         target_word_count=settings.target_word_count,
         min_chapters=settings.min_chapters,
         coverage=snapshot.coverage,
+        missing_editions=snapshot.missing_editions,
         withheld_claims=snapshot.withheld_claims,
         chapters=tuple(chapters),
-        changes=tuple(_changes(material, chapters)),
+        changes=tuple(changes_in(material, chapters)),
         short_items=tuple(_short_items(material)),
         charts=snapshot.charts.of_themes({chapter.theme_id for chapter in chapters}),
     )
@@ -54,59 +49,6 @@ def assemble(material: Material, chapters: Sequence[Chapter]) -> Book:
         Source.of(number, post, snapshot.display_names.get(post.handle)) for number, post in enumerate(cited, start=1)
     )
     return book.model_copy(update={"sources": sources})
-
-
-def _changes(material: Material, chapters: Sequence[Chapter]) -> Iterator[Block]:
-    snapshot = material.snapshot
-    for debate in snapshot.debates:
-        for reversal in debate.reversals:
-            yield from _reversal(debate, reversal, material)
-    told = {chapter.theme_id for chapter in chapters}
-    stories = [story for story in snapshot.stories if story.theme_id in told]
-    quiet = [
-        compose("{name}, after {posts} the day before", name=Label(text=story.name), posts=posts)
-        for story in snapshot.gone_quiet
-        if (posts := figure(material, "quiet_posts", story.theme_id))
-    ]
-    items = [
-        _item("New", [(Label(text=story.name),) for story in stories if story.history.trend == "new"]),
-        _item("Growing", [_volume(story, material) for story in stories if story.history.trend == "growing"]),
-        _item("Fading", [_volume(story, material) for story in stories if story.history.trend == "fading"]),
-        _item("Gone quiet", quiet),
-    ]
-    if any(items):
-        yield Bullets(items=tuple(filter(None, items)))
-
-
-def _item(heading: str, stories: list[Spans]) -> Spans:
-    names = joined(stories[:_MOST_STORIES_LISTED], "; ")
-    return compose(f"{heading}: {{names}}.", names=names) if stories else ()
-
-
-def _volume(story: Story, material: Material) -> Spans:
-    return compose(
-        "{name}, with {posts} against {usual}",
-        name=Label(text=story.name),
-        posts=figure(material, "story_posts", story.theme_id),
-        usual=figure(material, "usual_posts", story.theme_id),
-    )
-
-
-def _reversal(debate: Debate, reversal: Reversal, material: Material) -> Iterator[Block]:
-    before, after = material.posts[reversal.before.post_id], material.posts[reversal.after.post_id]
-    old = "against" if reversal.stance == "for" else "for"
-    yield Paragraph(
-        spans=compose(
-            f"{{who}} changed position on the claim {{claim}}. On {{date}} the account was {old} it:",
-            who=Mention(handle=reversal.handle),
-            claim=claim_label(debate),
-            date=figure(material, "date", before.post_id),
-        )
-    )
-    yield BlockQuote(quote=quote_of(reversal.before, before))
-    since = figure(material, "date", after.post_id)
-    yield Paragraph(spans=compose(f"Since {{date}} it has been {reversal.stance} it:", date=since))
-    yield BlockQuote(quote=quote_of(reversal.after, after))
 
 
 def _short_items(material: Material) -> Iterator[Block]:

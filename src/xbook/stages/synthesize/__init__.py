@@ -3,33 +3,34 @@
 import logging
 
 from xbook.book.snapshot import Fallback, Snapshot
+from xbook.config.calendar import is_anthology
 from xbook.errors import XbookError
 from xbook.llm.models import Models
-from xbook.llm.request import Role
 from xbook.memory.claims import configured_claims
 from xbook.memory.facts import MEMORY_LOCK
 from xbook.memory.feedback import settle_feedback
 from xbook.memory.plans import draft_of, load_plan
 from xbook.memory.search import catch_up
 from xbook.memory.snapshots import make_current, save_snapshot, snapshot_under
+from xbook.stages.synthesize.anthology import synthesize_anthology
 from xbook.stages.synthesize.claims import find_claims
 from xbook.stages.synthesize.day import Day, fingerprint, load_day, no_posts
-from xbook.stages.synthesize.model import plan_narrative
+from xbook.stages.synthesize.model import ROLES, plan_narrative
 from xbook.stages.synthesize.remember import derive_positions, remember
 from xbook.stages.synthesize.research import voice_of
 from xbook.stages.synthesize.second_look import look_again
 from xbook.stages.synthesize.snapshot import posts_by_theme, take_snapshot
 from xbook.storage.store import Store
 
-_ROLES: tuple[Role, ...] = ("analyzer", "synthesizer", "writer", "editor", "judge")
-
 log = logging.getLogger(__name__)
 
 
 def synthesize_edition(store: Store, edition: str, *, refresh: bool = False) -> list[int]:
     """Returns the chapters' numbers: none, where the posts share no story."""
-    db = store.db
-    day = load_day(db, load_plan(db, edition))
+    db, plan = store.db, load_plan(store.db, edition)
+    if is_anthology(edition):
+        return synthesize_anthology(store, plan, refresh=refresh)
+    day = load_day(db, plan)
     remember(day)
     _index(store, day)
     if not day.posts:
@@ -67,7 +68,7 @@ def _with_model(store: Store, day: Day, feedback_ids: list[int]) -> Snapshot:
     fallbacks = _observe(day, models)
     with day.db.transaction(lock=MEMORY_LOCK):
         snapshot = take_snapshot(day, feedback_ids)
-    names = {role: models.name_for(role) for role in _ROLES}
+    names = {role: models.name_for(role) for role in ROLES}
     update = {"models": names, "voice": voice, "draft": draft, "fallbacks": tuple(fallbacks)}
     return plan_narrative(store, day, models, snapshot.model_copy(update=update))
 

@@ -7,12 +7,14 @@ from xbook.book.prose import label_fault
 from xbook.book.snapshot import ChapterPlan, Snapshot
 from xbook.language.sentences import squeezed
 from xbook.llm.models import Models
-from xbook.llm.request import Item, Request, Unanswered
+from xbook.llm.request import Item, Request, Role, Unanswered
 from xbook.posts import Text
 from xbook.stages.synthesize.claims import points_on
 from xbook.stages.synthesize.day import Day
 from xbook.stages.synthesize.research import research
 from xbook.storage.store import Store
+
+ROLES: tuple[Role, ...] = ("analyzer", "synthesizer", "writer", "editor", "judge")
 
 _TITLE_WORDS = 14
 _OTHER_NOTES = 4
@@ -37,16 +39,21 @@ def plan_narrative(store: Store, day: Day, models: Models, snapshot: Snapshot) -
     chapters, fallbacks = list(plans.values()), snapshot.fallbacks
     try:
         if plans:
-            reply = models.ask(
-                "synthesizer", _request(day, snapshot, plans), Narrative, lambda reply: _faults(day, plans, reply)
-            )
-            chapters = [
-                _planned(plans[entry.id], entry, number) for number, entry in enumerate(reply.chapters, start=1)
-            ]
+            chapters = narrate(day, models, _request(day, snapshot, plans), plans)
     except Unanswered as failure:
         fallbacks = (*fallbacks, fallback("the chapters' order and titles", failure))
     outline = snapshot.outline.model_copy(update={"chapters": tuple(chapters)})
     return snapshot.model_copy(update={"outline": outline, "fallbacks": fallbacks})
+
+
+def narrate(
+    day: Day, models: Models, request: Request, plans: dict[str, ChapterPlan], *, keeps_order: bool = False
+) -> list[ChapterPlan]:
+    """The chapters with a model's titles and angles. Raises Unanswered."""
+    entries = models.ask("synthesizer", request, Narrative, lambda reply: _faults(day, plans, reply)).chapters
+    if keeps_order:
+        entries.sort(key=lambda entry: plans[entry.id].number)
+    return [_planned(plans[entry.id], entry, number) for number, entry in enumerate(entries, start=1)]
 
 
 def _request(day: Day, snapshot: Snapshot, plans: dict[str, ChapterPlan]) -> Request:

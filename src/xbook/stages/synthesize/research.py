@@ -43,9 +43,9 @@ def voice_of(settings: ModelSettings) -> Voice:
 
 def research(store: Store, day: Day, snapshot: Snapshot, plan: ChapterPlan) -> Brief:
     debates = [debate for debate in snapshot.debates if debate.claim_id in plan.claim_ids]
-    on_claims = _on_claims(debates)
-    evidence = _evidence(day, snapshot, plan, [post_id for post_id in on_claims if post_id in day.posts])
-    earlier = load_posts(day.db, [post_id for post_id in on_claims if post_id not in day.posts])
+    stating = on_claims(debates)
+    evidence = _evidence(day, snapshot, plan, [post_id for post_id in stating if post_id in day.posts])
+    earlier = load_posts(day.db, [post_id for post_id in stating if post_id not in day.posts])
     earlier |= _earlier_posts(store, day, plan)
     own = [day.posts[post_id] for post_id in evidence if day.posts[post_id].text]
     return Brief(
@@ -55,11 +55,11 @@ def research(store: Store, day: Day, snapshot: Snapshot, plan: ChapterPlan) -> B
         earlier_titles=tuple(_earlier_titles(day, plan)),
         freshness=_freshness(day, own, list(earlier.values())),
         is_thin=sum(word_count(post.text) for post in own) < _THIN_WORDS,
-        must_not=tuple(_must_not(snapshot, debates, own)),
+        must_not=tuple(must_not(snapshot, debates, own)),
     )
 
 
-def _on_claims(debates: list[Debate]) -> list[str]:
+def on_claims(debates: list[Debate]) -> list[str]:
     post_ids = []
     for debate in debates:
         post_ids += [side.post_id for turn in debate.reversals for side in (turn.before, turn.after)]
@@ -68,10 +68,10 @@ def _on_claims(debates: list[Debate]) -> list[str]:
     return post_ids
 
 
-def _evidence(day: Day, snapshot: Snapshot, plan: ChapterPlan, on_claims: list[str]) -> list[str]:
+def _evidence(day: Day, snapshot: Snapshot, plan: ChapterPlan, stating: list[str]) -> list[str]:
     """Most important first: the outline's choices and the positions, then the story's other posts as words allow."""
     chosen = [*([plan.lead.post_id] if plan.lead else []), *(excerpt.passage.post_id for excerpt in plan.excerpts)]
-    evidence = dict.fromkeys([*chosen, *on_claims])
+    evidence = dict.fromkeys([*chosen, *stating])
     direction = day.direction(plan.post_ids)
     rest = sorted(plan.post_ids, key=lambda post_id: -float(day.vectors[post_id] @ direction))
     words = sum(word_count(day.posts[post_id].text) for post_id in evidence)
@@ -104,7 +104,7 @@ def _earlier_posts(store: Store, day: Day, plan: ChapterPlan) -> dict[str, Post]
 def _earlier_titles(day: Day, plan: ChapterPlan) -> list[str]:
     return day.db.column(
         "SELECT title FROM xbook.chapters WHERE theme_id = %s AND edition >= %s AND edition < %s "
-        "ORDER BY edition, chapter",
+        "AND is_daily(edition) ORDER BY edition, chapter",
         [plan.theme_id, str(day.present.day - timedelta(days=WEEK)), day.plan.edition],
     )
 
@@ -118,7 +118,7 @@ def _freshness(day: Day, own: list[Post], earlier: list[Post]) -> float:
     return round(float((nearest < _SAID_BEFORE_COSINE).mean()), 2)
 
 
-def _must_not(snapshot: Snapshot, debates: list[Debate], own: list[Post]) -> list[str]:
+def must_not(snapshot: Snapshot, debates: list[Debate], own: list[Post]) -> list[str]:
     rules = []
     if not any(debate.reversals for debate in debates):
         rules.append("say that anyone changed position")

@@ -54,7 +54,7 @@ class Choice:
         return sum(len(pick.excerpts) for pick in self.picks) + bool(self.lead)
 
 
-class _Shortlist:
+class Shortlist:
     """One chapter's candidates, in the order that it would take them."""
 
     def __init__(self, day: Day, slot: Slot) -> None:
@@ -144,7 +144,7 @@ class _Shortlist:
 
 def choose_quotes(day: Day, slots: Sequence[Slot], words: int) -> list[Choice]:
     """The chapter furthest below its share takes the next quote, until the words or the quotes run out."""
-    shortlists = [_Shortlist(day, slot) for slot in slots]
+    shortlists = [Shortlist(day, slot) for slot in slots]
     choices = [shortlist.choice for shortlist in shortlists]
     leads: Counter[str] = Counter()
     for shortlist in shortlists:

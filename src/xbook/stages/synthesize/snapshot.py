@@ -58,7 +58,7 @@ def take_snapshot(day: Day, feedback_ids: Collection[int]) -> Snapshot:
         stories=tuple(stories),
         gone_quiet=tuple(muting.quiet_stories(recall.gone_quiet(db, present, themes))),
         debates=tuple(debates),
-        withheld_claims=_withheld(day, themes),
+        withheld_claims=withheld_claims(day, themes),
         published_subjects=tuple(published_subjects(db, plan.edition)),
         outline=outline,
         charts=chart_data(
@@ -89,7 +89,7 @@ def _stories(day: Day, themes: dict[int, list[str]], names: dict[int, str]) -> d
     }
 
 
-def _withheld(day: Day, theme_ids: Collection[int]) -> int:
+def withheld_claims(day: Day, theme_ids: Collection[int]) -> int:
     if not from_x_api(day.db, day.posts):
         return 0
     select = (

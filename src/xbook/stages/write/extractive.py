@@ -21,6 +21,7 @@ from xbook.book.text import (
     quote_of,
 )
 from xbook.posts import Post, handle_key
+from xbook.stages.write.chronicle import Chronicler
 from xbook.stages.write.openings import brief_line, opening
 
 # A narrative marks the start of a section, and each return from a lull.
@@ -40,19 +41,22 @@ _LEAD_INS = {
 
 
 def draft_chapter(plan: ChapterPlan, material: Material) -> Chapter:
-    snapshot = material.snapshot
-    blocks: list[Block] = [Paragraph(spans=opening(plan, material))]
+    snapshot, writer = material.snapshot, _Writer(material, turn=plan.number - 1)
     debates = (debate for debate in snapshot.debates if debate.claim_id in plan.claim_ids)
-    blocks += [Paragraph(spans=positions_on(debate, material)) for debate in debates]
-    writer = _Writer(material, turn=plan.number - 1)
-    for section in _in_order(plan, material):
-        blocks += [Heading(text=section.title)] if section.title else []
-        blocks += writer.section(section)
+    positions = [Paragraph(spans=positions_on(debate, material)) for debate in debates]
+    if arc := snapshot.story(plan.theme_id).arc:
+        chronicler = Chronicler(plan, material, arc)
+        summary, blocks = chronicler.brief_line(), list(chronicler.blocks(writer.section, positions))
+    else:
+        summary, blocks = brief_line(plan, material), [Paragraph(spans=opening(plan, material)), *positions]
+        for section in _in_order(plan, material):
+            blocks += [Heading(text=section.title)] if section.title else []
+            blocks += writer.section(section)
     return Chapter(
         number=plan.number,
         title=plan.brief.plain_title if plan.brief else plan.title,
         theme_id=plan.theme_id,
-        summary=brief_line(plan, material),
+        summary=summary,
         blocks=tuple(blocks),
         proposals=plan.proposals,
     )
@@ -78,9 +82,11 @@ class _Writer:
             return [Bullets(items=tuple(map(self._bullet, section.exchanges)))]
         blocks: list[Block] = []
         earlier: list[Post] = []
+        # The time of day places nothing in an anthology's stretch of days.
+        sets_scenes = self._style == "narrative" and not section.stretch
         for exchange in section.exchanges:
             post = self._post(exchange[0])
-            if self._style == "narrative" and (not earlier or post.posted_at - earlier[-1].posted_at >= _LULL):
+            if sets_scenes and (not earlier or post.posted_at - earlier[-1].posted_at >= _LULL):
                 blocks.append(self._bridge(post, earlier))
             blocks += self._exchange(exchange)
             earlier += map(self._post, exchange)

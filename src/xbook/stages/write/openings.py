@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from xbook.book.figures import busiest_stretch, chapter_posts, figure
 from xbook.book.snapshot import ChapterPlan, Material, Snapshot
-from xbook.book.text import Label, Mention, Span, Spans, compose, joined, listed, quote_of
-from xbook.book.wording import capitalised
+from xbook.book.text import Label, Mention, Span, Spans, compose, joined, listed, quote_of, sentence
 
 _MOST_NAMED = 4
 _ENOUGH_FOR_A_PATTERN = 6
@@ -87,7 +86,7 @@ def opening(plan: ChapterPlan, material: Material) -> Spans:
     situation = _situation(plan, snapshot)
     turn = sum(_situation(other, snapshot) == situation for other in snapshot.outline.chapters[: plan.number - 1])
     parts = _parts(plan, material)
-    sentences = [_sentence(_in_turn(_OPENINGS[situation], turn), parts)]
+    sentences = [sentence(_in_turn(_OPENINGS[situation], turn), **parts)]
     if situation != "later part":
         sentences.append(_newcomers(plan, material))
     is_whole = len(plan.post_ids) == snapshot.story(plan.theme_id).posts
@@ -100,7 +99,7 @@ def opening(plan: ChapterPlan, material: Material) -> Spans:
 
 def brief_line(plan: ChapterPlan, material: Material) -> Spans:
     snapshot = material.snapshot
-    sentences = [_sentence(_BRIEF[_situation(plan, snapshot)], _parts(plan, material))]
+    sentences = [sentence(_BRIEF[_situation(plan, snapshot)], **_parts(plan, material))]
     debates = [debate for debate in snapshot.debates if debate.claim_id in plan.claim_ids]
     if movers := list(dict.fromkeys(turn.handle for debate in debates for turn in debate.reversals)):
         sentences.append(compose("{who} changed sides.", who=_names(movers[:_MOST_NAMED])))
@@ -136,13 +135,6 @@ def _parts(plan: ChapterPlan, material: Material) -> dict[str, Span]:
         "part_accounts": figure(material, "chapter_accounts", plan.number),
         "story": Label(text=material.snapshot.story(plan.theme_id).name),
     }
-
-
-def _sentence(frame: str, parts: dict[str, Span]) -> Spans:
-    first, *rest = compose(frame, **parts)
-    if not isinstance(first, Mention):
-        first = first.model_copy(update={"text": capitalised(first.text)})
-    return first, *rest
 
 
 def _newcomers(plan: ChapterPlan, material: Material) -> Spans:

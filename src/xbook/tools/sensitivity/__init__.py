@@ -44,7 +44,9 @@ def study_chapter(store: Store, config: Config, edition: str | None, number: int
 
 
 def _outlined_edition(store: Store, named: str | None) -> str:
-    editions = store.db.column("SELECT edition FROM editions WHERE snapshot_id IS NOT NULL ORDER BY edition")
+    editions = store.db.column(
+        "SELECT edition FROM editions WHERE snapshot_id IS NOT NULL AND is_daily(edition) ORDER BY 1"
+    )
     if not editions:
         raise InputError("There is no edition to take a chapter from. Make one with `xbook run` or `xbook demo`.")
     if named and named not in editions:
