@@ -16,6 +16,8 @@ from tests.plain_postgres import plain_postgres
 
 from xbook.cli.running import SAMPLE_EDITIONS
 from xbook.config.loading import load_config
+from xbook.config.storage import Storage
+from xbook.errors import NothingToPublish
 from xbook.resources import bundled
 from xbook.storage.database import Database
 
@@ -138,11 +140,15 @@ def test_approved_on_their_pages_both_books_publish_to_their_own_places(team, si
 def test_the_backfill_ran_in_parallel_and_made_what_one_day_after_another_makes(team, site, store):
     of_backfill = "FROM xbook.run_statistics WHERE run_id LIKE 'backfill%'"
     assert column(team, "north", f"SELECT max(started_at) < min(ended_at) {of_backfill}") == [True]
-    config = load_config(site.home / "airflow/dags/north.yaml")
+    config = load_config(site.home / "airflow/dags/north.yaml").model_copy(update={"storage": Storage()})
     for edition in SAMPLE_EDITIONS:
-        make_edition(store, config.model_copy(update={"storage": type(config.storage)()}), edition)
+        make_edition(store, config, edition)
         key = f"books/{edition}/book.md"
         assert (site.home / "north" / key).read_text() == store.artifacts.read(key).decode()
+    # Unpausing the DAG also ran today's edition, which is empty and ends the accounts' themes.
+    for edition in set(column(team, "north", "SELECT edition FROM editions")) - set(SAMPLE_EDITIONS):
+        with pytest.raises(NothingToPublish):
+            make_edition(store, config, edition)
     for facts in (
         "(handle, claim_id, stance, valid_from, valid_to)::text FROM xbook.stances",
         "(handle, theme_id, valid_from, valid_to)::text FROM xbook.account_themes",
@@ -169,6 +175,12 @@ def test_a_book_that_is_led_to_anothers_database_is_refused_and_alerts(team, sit
     assert "holds the book named north, not the book named stray" in alerts(team, "xbook stray: a task failed")[0]
     assert column(team, "north", "SELECT run_id FROM xbook.run_statistics WHERE dag_id = 'xbook_daily_stray'") == []
     assert not (site.home / "stray").exists()
+
+
+def test_a_killed_task_that_the_team_added_alerts_too(team):
+    (alert,) = wait_until(lambda: alerts(team, "xbook south: a task failed"), 3 * MINUTES)
+    assert re.search(f"killed failed in run .* of xbook_daily_south .edition {DAY}", alert)
+    assert column(team, "south", "SELECT outcome FROM xbook.task_statistics WHERE task_id = 'killed'") == ["failed"]
 
 
 def test_parsing_again_makes_no_new_version_of_a_dag(team):
