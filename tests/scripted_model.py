@@ -54,7 +54,7 @@ def short_draft(asked):
         for post in shown[:1]:
             sentence = f"{post['by']} weighed in.[{post['id']}]"
             parts.append({"chapter": chapter["chapter"], "sentences": [sentence]})
-    return {"parts": parts, "opening": "Much was argued."}
+    return {"parts": parts, "opening": "It was a busy day."}
 
 
 def critique(asked, unsupported=lambda text: False):

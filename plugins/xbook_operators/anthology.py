@@ -10,7 +10,7 @@ from airflow.sdk import BaseOperator
 from xbook.config.anthology import last_period
 from xbook.config.calendar import local_date, parse_edition
 from xbook.errors import InputError
-from xbook_operators.schedule import is_scheduled
+from xbook_operators.schedule import is_backfill, is_scheduled
 from xbook_operators.task import EDITION_KEY, claimed_config, task_store
 
 if TYPE_CHECKING:
@@ -27,7 +27,12 @@ class PlanAnthologyOperator(BaseOperator):
         from xbook.stages.plan_anthology import plan_anthology
 
         params = context["params"]
-        run = Run(run_id=context["run_id"], scheduled=is_scheduled(context), refresh=params["refresh"])
+        run = Run(
+            run_id=context["run_id"],
+            scheduled=is_scheduled(context),
+            refresh=params["refresh"],
+            backfill=is_backfill(context),
+        )
         with task_store(context) as store:
             config = claimed_config(store, context)
             first, last = _period_due(context, config.schedule)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from airflow.sdk import BaseOperator
 
+from xbook.errors import NothingToPublish
 from xbook_operators.ordering import wait_for_the_day_before
-from xbook_operators.schedule import edition_due, is_scheduled
+from xbook_operators.schedule import edition_due, is_backfill, is_scheduled
 from xbook_operators.task import EDITION_KEY, claimed_config, edition_of, task_store
 
 if TYPE_CHECKING:
@@ -22,7 +23,9 @@ class PlanOperator(BaseOperator):
         from xbook.stages.plan import plan_edition
 
         refresh = context["params"]["refresh"]
-        run = Run(run_id=context["run_id"], scheduled=is_scheduled(context), refresh=refresh)
+        run = Run(
+            run_id=context["run_id"], scheduled=is_scheduled(context), refresh=refresh, backfill=is_backfill(context)
+        )
         with task_store(context) as store:
             config = claimed_config(store, context)
             plan = plan_edition(store, config, edition_due(context, config.schedule), run)
@@ -38,7 +41,13 @@ class SynthesizeOperator(BaseOperator):
 
         wait_for_the_day_before(context)
         with task_store(context) as store:
-            chapters = synthesize_edition(store, edition_of(context), refresh=context["params"]["refresh"])
+            try:
+                chapters = synthesize_edition(store, edition_of(context), refresh=context["params"]["refresh"])
+            except NothingToPublish:
+                from xbook.stages.deliver import send_notice
+
+                send_notice(store, edition_of(context), "empty", run_id=context["run_id"])
+                raise
         _describe_assets(context, edition=edition_of(context))
         return chapters
 
@@ -75,7 +84,7 @@ class DeliverOperator(BaseOperator):
         from xbook.stages.deliver import deliver_edition
 
         with task_store(context) as store:
-            deliver_edition(store, edition_of(context))
+            deliver_edition(store, edition_of(context), run_id=context["run_id"])
 
 
 def _describe_assets(context: Context, **extra: str | int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from airflow.sdk import BaseBranchOperator, BaseSensorOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowSkipException
 
 from xbook.config.calendar import parse_edition, publish_moment
+from xbook.config.delivery import APPROVAL_VARIABLE
 from xbook.errors import XbookError
 from xbook_operators.links import ReviewLink
 from xbook_operators.schedule import is_scheduled
@@ -32,6 +34,11 @@ class GateOperator(BaseBranchOperator):
     def choose_branch(self, context: Context) -> str:
         draft = _standing(context)
         self.log.info("The draft is %s. %s", draft.state, " ".join(draft.reasons))
+        if draft.state == "held" and not os.environ.get(APPROVAL_VARIABLE):
+            from xbook.stages.deliver import send_notice
+
+            with task_store(context) as store:
+                send_notice(store, edition_of(context), "held", run_id=context["run_id"])
         return self.passed if draft.may_publish else self.held
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from datetime import date, datetime, time, timedelta
 from typing import TYPE_CHECKING
 
 from airflow.sdk import CronTriggerTimetable
 
 from xbook.config.calendar import local_date, newest_closed_edition, parse_edition
+from xbook.config.delivery import BACKFILL_VARIABLE
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -22,6 +24,11 @@ def every_day(clock: time, timezone: str, later_by: timedelta = timedelta()) -> 
 
 def is_scheduled(context: Context) -> bool:
     return context["dag_run"].run_type == "scheduled"
+
+
+def is_backfill(context: Context) -> bool:
+    """One of Airflow's, or `xbook run --to`."""
+    return context["dag_run"].run_type == "backfill" or bool(os.environ.get(BACKFILL_VARIABLE))
 
 
 def edition_due(context: Context, schedule: Schedule) -> date:

@@ -13,6 +13,7 @@ from pathlib import Path
 import psycopg2
 import pytest
 from tests.airflow.rest import DailyDag, free_port, needs_scheduler
+from tests.outlets.servers import mail_server, webhook_server
 
 from xbook.local.postgres import embedded_postgres
 
@@ -67,9 +68,11 @@ STORIES = (
 
 
 class Deployment:
-    def __init__(self, folder):
+    def __init__(self, folder, mailbox, hook):
+        self.mailbox, self.hook = mailbox, hook
         self.home, self._posts, self._config = folder / "home", folder / "posts.jsonl", folder / "config.yaml"
         self.env = os.environ | {"XBOOK_HOME": str(self.home), "XBOOK_CONFIG": str(self._config)}
+        self.env |= {"XBOOK_SMTP_URL": f"smtp://{mailbox.address}", "XBOOK_WEBHOOK_URL": hook.url}
         self.env.pop("XBOOK_DATABASE_URL", None)
         # Half a day away, so that no scheduled run starts beside those of the tests.
         self._scrape_hour = (datetime.now(UTC).hour + 12) % 24
@@ -82,6 +85,11 @@ class Deployment:
             "schedule": {"scrape_time": clock, "publish_time": clock},
             "source": {"files": [self._posts.name]},
             "book_settings": {"max_chapters": max_chapters},
+            "delivery": {
+                "base_url": "https://books.example.org",
+                "email": {"sender": "desk@example.org", "to": "reader@example.org"},
+                "webhook": True,
+            },
         }
         self._config.write_text(json.dumps(config))
 
@@ -127,7 +135,8 @@ class Deployment:
 
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory):
-    return Deployment(tmp_path_factory.mktemp("clearing"))
+    with mail_server() as mailbox, webhook_server() as hook:
+        yield Deployment(tmp_path_factory.mktemp("clearing"), mailbox, hook)
 
 
 @pytest.fixture(scope="module")
@@ -197,6 +206,7 @@ def test_clearing_a_task_with_its_downstream_changes_nothing(deployment, dag, ta
     assert dag.states(FIRST)["deliver"] == "success"
     assert deployment.facts() == facts
     assert deployment.files() == files
+    assert (len(deployment.mailbox.messages), len(deployment.hook.payloads)) == (1, 1)
 
 
 def test_shrinking_five_chapters_to_three_leaves_no_trace_of_two(deployment, dag):

@@ -143,3 +143,14 @@ def test_the_queue_lists_feedback_and_a_reviewer_undoes_it(host, held):
 def test_an_unknown_edition_is_named(host, edition):
     response = Tab(host, "ann").client.get(f"/editions/{edition}")
     assert (response.status_code, edition in response.text) == (400, True)
+
+
+def test_the_page_shows_the_short_editions_less_a_dropped_chapter(host, held):
+    tab, title = Tab(host, "ana"), standing(held, FIRST).book.chapters[0].title
+
+    def thread():
+        return re.search(r'id="thread".*?</details>', tab.text, re.DOTALL)[0]
+
+    assert f" {title}\n" in thread()
+    tab.submit("drop", chapter=1)
+    assert f" {title}\n" not in thread()

@@ -14,6 +14,7 @@ def test_a_capable_models_replies_make_checked_books(store, sample_config, monke
     for book in books:
         assert book.fallbacks == ()
         assert [chapter.doubt for chapter in book.chapters] == [None] * len(book.chapters)
+        assert [short.engine for short in book.short_editions] == ["model"] * 3
         assert book.word_count > 800
         assert xbook(store, "check", store.artifacts.location(f"books/{book.edition}/book.md")).exit_code == 0
     last = markdown(store, SAMPLE_EDITIONS[-1])

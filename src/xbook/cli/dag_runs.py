@@ -12,6 +12,7 @@ from xbook.book.wording import counted
 from xbook.cli.output import result, say
 from xbook.cli.review import caller, describe_held, describe_published
 from xbook.cli.services import database_url
+from xbook.config.delivery import APPROVAL_VARIABLE
 from xbook.config.loading import config_path
 from xbook.local.runner import RunResult, TaskEvent, dag_runner
 from xbook.memory.drafts import standing
@@ -45,7 +46,7 @@ def run_editions(
     refetch: bool = False,
 ) -> None:
     progress, exit_code = _Progress(), 0
-    with dag_runner(env, progress.report) as runner:
+    with dag_runner(env | {APPROVAL_VARIABLE: "1" if approve else ""}, progress.report) as runner:
         for edition in editions:
             progress.start(edition)
             with _only_run_of(store, edition):

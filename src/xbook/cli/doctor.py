@@ -24,6 +24,7 @@ from xbook.sources.bluesky.network import check_accounts
 from xbook.sources.extent import newest_full_window
 from xbook.sources.fetching.requirements import require_accounts, uses_x
 from xbook.sources.x_api.health import check_access
+from xbook.stages.deliver.health import check_channels
 from xbook.storage.endpoints import find_endpoint, no_connections
 from xbook.storage.ownership import require_moved
 from xbook.storage.places import Places, recorded_storage
@@ -39,7 +40,7 @@ class _Skipped(Exception):
 @click.command()
 @config_option
 def doctor(config_file: Path | None) -> None:
-    """Check the config, database, storage, source, models and search, and name the fix for each fault."""
+    """Check the config, database, storage, source, models, search and delivery, and name the fix for each fault."""
     with ExitStack() as stack:
         setup = _Setup(config_file, stack)
         checks: dict[str, Callable[[], str]] = {
@@ -50,6 +51,7 @@ def doctor(config_file: Path | None) -> None:
             "embedding": partial(_embedding, setup),
             "model": partial(_models, setup),
             "search": partial(_search, setup),
+            "delivery": partial(_delivery, setup),
         }
         passed = [_report(name, check) for name, check in checks.items()]
     if not all(passed):
@@ -167,3 +169,9 @@ def _search(setup: _Setup) -> str:
         if index.enable_vectors():
             return f"By words and meaning, in {place_of(config)}."
     return "By words alone. To search by meaning too, install pgvector, or set search.backend to weaviate."
+
+
+def _delivery(setup: _Setup) -> str:
+    if not setup.config.delivery.channels:
+        raise _Skipped("No channel is configured, so editions reach only the library.")
+    return check_channels(setup.config.delivery, no_connections)

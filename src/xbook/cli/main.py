@@ -32,6 +32,7 @@ _COMMANDS = {
     "doctor": "doctor",
     "check": "check",
     "review": "review",
+    "deliver": "deliver",
     "feedback": "feedback",
     "forget": "forget",
 }

@@ -11,6 +11,7 @@ from xbook.cli.editions import editions_to_run
 from xbook.cli.output import result, say
 from xbook.cli.services import config_option, posts_option
 from xbook.config.calendar import parse_edition
+from xbook.config.delivery import BACKFILL_VARIABLE
 from xbook.config.loading import load_config
 from xbook.local.serve import serve
 from xbook.storage.artifacts import book_folder
@@ -21,7 +22,9 @@ SAMPLE_EDITIONS = ("2019-03-04", "2019-03-05", "2019-03-06")
 @click.command()
 @posts_option
 @click.option("--date", "first", type=parse_edition, metavar="D", help="Default: the newest full window.")
-@click.option("--to", "last", type=parse_edition, metavar="D", help="Make every edition from --date to this one.")
+@click.option(
+    "--to", "last", type=parse_edition, metavar="D", help="Make every edition from --date to this one. Nothing is sent."
+)
 @config_option
 @click.option(
     "--model", metavar="NAME", help="A language model, in place of model.name. Without one, nothing is spent."
@@ -43,6 +46,7 @@ def run(
     editions = editions_to_run(load_config(config_file, posts), first, last)
     with workplace(config_file, posts) as (store, env):
         env |= {"XBOOK_MODEL": model} if model else {}
+        env |= {BACKFILL_VARIABLE: "1" if last else ""}
         run_editions(store, env, editions, approve=approve, refresh=refresh, refetch=refetch)
 
 

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from xbook.config.accounts import Account
 from xbook.config.anthology import AnthologySettings, Frequency
 from xbook.config.committee import Committee
+from xbook.config.delivery import Delivery
 from xbook.config.files import FileSource
 from xbook.config.model import ModelSettings
 from xbook.config.networks import NetworkSource
@@ -149,6 +150,7 @@ class Config(Identity, Section):
     model: ModelSettings = ModelSettings()
     embedding: Embedding = Embedding()
     search: Search = Search()
+    delivery: Delivery = Delivery()
     storage: Storage = Storage()
 
     @model_validator(mode="after")

@@ -8,8 +8,8 @@ from xbook.config.accounts import Account
 from xbook.config.calendar import Window
 from xbook.config.settings import Config
 from xbook.errors import InputError, XbookError
-from xbook.memory.tombstones import Tombstones, load_tombstones
 from xbook.memory.carried import Carried, carry, unpack
+from xbook.memory.tombstones import Tombstones, load_tombstones
 from xbook.posts import Record, handle_key
 from xbook.storage.database import Database
 from xbook.storage.writes import upsert

@@ -71,7 +71,7 @@ for module_name, members in {
     "stages.edit": {"edit_chapter": stage("edit")},
     "stages.evaluate": {"evaluate_edition": stage("evaluate")},
     "stages.publish": {"publish_edition": stage("publish")},
-    "stages.deliver": {"deliver_edition": stage("deliver")},
+    "stages.deliver": {"deliver_edition": stage("deliver"), "send_notice": stage("notice")},
 }.items():
     module = sys.modules[f"xbook.{module_name}"] = ModuleType(f"xbook.{module_name}")
     vars(module).update(members)
