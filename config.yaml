@@ -39,5 +39,10 @@ memory:
 #   - text: Open-weight models should be regulated
 #     examples: open-weights.csv
 
+# delivery:
+#   base_url: https://books.example.org
+#   email: {sender: desk@example.org, to: [ana@example.org]}
+#   webhook: true
+
 # review:
 #   sensitive_topics: [elections, {name: health, keywords: [vaccine, hospital]}]

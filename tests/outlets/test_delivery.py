@@ -12,7 +12,8 @@ from aiosmtpd.smtp import AuthResult
 from pydantic import ValidationError
 from tests.feeds import changed
 from tests.outlets.servers import HANG_UP, WEBHOOK_SECRET, mail_server
-from tests.pipeline import draft_edition, make_edition
+from tests.outlets.test_library import assert_sound
+from tests.pipeline import draft_anthology, draft_edition, make_edition
 
 from xbook.book.short import Part
 from xbook.book.text import Words
@@ -20,6 +21,7 @@ from xbook.config.delivery import Delivery, Email
 from xbook.errors import InputError, TransientError, XbookError
 from xbook.memory.drafts import published_book
 from xbook.memory.plans import Run
+from xbook.review.verdicts import record_verdict, release
 from xbook.stages.deliver import deliver_edition, mail, send_notice, webhook
 from xbook.stages.deliver.channel import Issue
 from xbook.stages.deliver.health import check_channels
@@ -152,6 +154,16 @@ def test_a_held_day_can_send_one_notice_and_its_approval_delivers(store, config,
     assert xbook(store, "review", "approve", DAY).exit_code == 0
     assert [LINK in payload["text"] for payload in hook.payloads] == [False, True]
     assert len(mailbox.messages) == 2
+
+
+def test_an_anthology_is_sent_and_shelved_like_any_edition(sample_store, config, mailbox, hook):
+    book = draft_anthology(sample_store, config, "2019-03-04", DAY).book
+    record_verdict(sample_store, book.edition, "approved", "tester")
+    release(sample_store, book.edition)
+    assert [message["Subject"] for message in mailbox.messages] == [book.title]
+    assert f"{BASE}/books/{book.edition}/book.html" in hook.payloads[0]["text"]
+    assert book.title in [entry.title for entry in assert_sound(sample_store).entries]
+    assert book.title.encode() in sample_store.artifacts.read("library/index.html")
 
 
 @pytest.mark.filterwarnings("ignore:Requiring AUTH", "ignore:Session.login_data")

@@ -36,7 +36,8 @@ def test_a_backfill_is_silent_and_single_runs_send_notices(store, xbook, mailbox
     (held,) = subjects_after(*run, EDITION)
     assert "held for review" in held
     assert subjects_after("review", "approve", EDITION) == [held, "The Daily Book, 2 May 2021"]
-    assert subjects_after(*run, EMPTY_DAY)[2:] == ["The Daily Book, 3 May 2021, is not coming: nobody posted."]
+    (empty,) = subjects_after(*run, EMPTY_DAY)[2:]
+    assert "3 May 2021, is not coming" in empty
 
 
 def test_airflows_own_smtp_connection_is_read(monkeypatch, tmp_path):

@@ -43,7 +43,7 @@ def assert_sound(store):
     for key, content in library(store).items():
         for link in map(urlsplit, Page(content).links):
             if link.scheme:
-                assert link.netloc == "example.org", (key, link)
+                assert link.netloc in ("example.org", "books.example.org"), (key, link)
                 continue
             target = store.artifacts.read(posixpath.normpath(posixpath.join(key, "..", unquote(link.path))))
             assert target, (key, link)
