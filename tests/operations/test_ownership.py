@@ -46,3 +46,8 @@ def test_a_named_book_takes_its_own_connection_then_the_shared_one_and_never_the
         return find_endpoint("openai", OwnConnections(name, lambda key: known.get(key, Endpoint()))).secret
 
     assert (secret("north"), secret("south")) == ("own", "shared")
+
+
+def test_a_named_book_never_posts_to_the_shared_webhook():
+    connections = OwnConnections("north", lambda key: Endpoint(secret="theirs" if key == "xbook_webhook" else None))
+    assert find_endpoint("webhook", connections) == Endpoint()

@@ -35,7 +35,8 @@ class OwnConnections:
 
     def __call__(self, connection_id: str) -> Endpoint:
         own = self.shared(f"{connection_id}_{self.name}")
-        return self.shared(connection_id) if own == Endpoint() else own
+        # A webhook's address decides who reads the book, so another book's never stands in.
+        return own if own != Endpoint() or connection_id == "xbook_webhook" else self.shared(connection_id)
 
 
 def no_connections(connection_id: str) -> Endpoint:
