@@ -1,7 +1,7 @@
 """Damage to whole paragraphs and chapters."""
 
-from xbook.book.edition import Source
 from xbook.book.text import BlockQuote, Citation, Heading, Paragraph, Quote, Words, cited_in, joined, words_in
+from xbook.stages.evaluate.assembly import assemble
 
 PADDED_BY = 0.5
 FILLER = (
@@ -16,15 +16,6 @@ FILLER = (
 )
 
 
-def _with_chapters(book, material, chapters):
-    book = book.model_copy(update={"chapters": tuple(chapters)})
-    sources = tuple(
-        Source(number=number, post_id=post.post_id, handle=post.handle, posted_at=post.posted_at, url=post.url)
-        for number, post in enumerate(map(material.posts.get, cited_in(book.blocks)), start=1)
-    )
-    return book.model_copy(update={"sources": sources})
-
-
 def changing(damage):
     """Makes a spoiler of a function that gives one chapter's changed fields."""
 
@@ -33,7 +24,7 @@ def changing(damage):
             chapter.model_copy(update=damage(chapter, material, rng)) if at in targets else chapter
             for at, chapter in enumerate(book.chapters)
         )
-        return _with_chapters(book, material, chapters)
+        return assemble(material, list(chapters))
 
     return spoil
 
@@ -65,7 +56,7 @@ def _from_another_story(taken):
                 chapters[at] = ours.model_copy(update=taken(ours, theirs))
                 chapters[other] = theirs.model_copy(update=taken(theirs, ours))
                 untouched -= {at, other}
-        return _with_chapters(book, material, chapters)
+        return assemble(material, list(chapters))
 
     return spoil
 
@@ -92,7 +83,7 @@ def dropped_main_theme(book, material, targets, rng):
     """The story with the most posts goes, or with several targets, the larger half of the stories."""
     stories = sorted({chapter.theme_id for chapter in book.chapters}, key=lambda n: -material.snapshot.story(n).posts)
     dropped = stories[: (len(stories) + 1) // 2 if len(targets) > 1 else 1]
-    return _with_chapters(book, material, (chapter for chapter in book.chapters if chapter.theme_id not in dropped))
+    return assemble(material, [chapter for chapter in book.chapters if chapter.theme_id not in dropped])
 
 
 def _padded(chapter, extras, rng):

@@ -13,10 +13,12 @@ from tests.spoiling.trials import outcome, stored_edition, trials
 from xbook.book.snapshot import Material
 from xbook.book.text import Citation, Mention, Paragraph, Words, compose, joined
 from xbook.cli.running import SAMPLE_EDITIONS
+from xbook.config.settings import QualityThresholds
 from xbook.stages.evaluate.attribution import attribution_faults
 from xbook.stages.evaluate.padding import padded_share
 from xbook.stages.evaluate.polarity import reverses
 from xbook.stages.evaluate.statements import Statement
+from xbook.stages.evaluate.triggers import score_reasons
 
 FALSE_FACTS = ("altered quote", "swapped speaker", "wrong number")
 IN_ANY_CHAPTER = ("off-theme chapter", "drifting chapter", "dropped main theme", "padding: filler", "padding: repeats")
@@ -69,6 +71,18 @@ def test_damage_to_any_chapter_lowers_its_score(editions, kind):
     found = in_each_chapter(editions[-1], kind)
     assert found
     assert all(trial.fall > 0.03 for trial in found)
+
+
+def test_a_book_padded_throughout_is_held_though_its_facts_are_right(editions):
+    assert throughout(editions[-1], "padding: repeats").is_held
+
+
+def test_one_low_score_holds_a_book_unless_the_config_asks_for_less():
+    scores = {"source_accuracy": 1, "thematic_coherence": 0.4, "readability": 1}
+    assert list(score_reasons(0.85, scores, QualityThresholds())) == [
+        "The score for thematic coherence, 0.400, is under 0.5."
+    ]
+    assert not list(score_reasons(0.85, scores, QualityThresholds(min_overall_score=0.3)))
 
 
 def test_shuffled_paragraphs_lower_coherence(editions):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from xbook.book.edition import Book, Chapter
 from xbook.book.prose import label_fault
 from xbook.book.snapshot import Material
-from xbook.book.text import Quote, lines_in, plain
+from xbook.book.text import Quote, Spans, lines_in
 from xbook.language.sentences import squeezed
 from xbook.llm.models import Models
 from xbook.llm.request import Item, Request
@@ -52,9 +52,10 @@ def _combined(measured: Score, mark: Mark, material: Material) -> Score:
 
 
 def _item(chapter: Chapter) -> Item:
-    lines = [
-        "".join(f"“{span.text}”" if isinstance(span, Quote) else span.text for span in line)
-        for line in lines_in(chapter.blocks)
-    ]
-    head = {"chapter": chapter.number, "title": chapter.title, "in_brief": plain(chapter.summary)}
+    lines = list(map(_as_read, lines_in(chapter.blocks)))
+    head = {"chapter": chapter.number, "title": chapter.title, "in_brief": _as_read(chapter.summary)}
     return Item(head | {"text": lines}, head | {"text": lines[:1]})
+
+
+def _as_read(line: Spans) -> str:
+    return "".join(f"“{span.text}”" if isinstance(span, Quote) else span.text for span in line)

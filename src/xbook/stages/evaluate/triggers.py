@@ -16,6 +16,8 @@ from xbook.embedding.text import subject_text
 from xbook.language.phrases import stem
 
 _MOST_NAMED = 12
+# True quotes and full coverage are half of the overall score, and would carry a book that nobody can follow.
+_UNREADABLE = 0.5
 _ON_TOPIC_COSINE = 0.4
 
 
@@ -71,6 +73,10 @@ def score_reasons(overall: float, scores: Mapping[str, float], thresholds: Quali
             break
     if (accuracy := scores["source_accuracy"]) < thresholds.min_source_accuracy:
         yield f"Source accuracy, {accuracy:.3f}, is under min_source_accuracy ({thresholds.min_source_accuracy})."
+    floor = min(_UNREADABLE, thresholds.min_overall_score)
+    for name in ("thematic_coherence", "readability"):
+        if scores[name] < floor <= overall:
+            yield f"The score for {name.replace('_', ' ')}, {scores[name]:.3f}, is under {floor}."
 
 
 def _dispute(debate: Debate, book: Book) -> Subject:
