@@ -76,7 +76,8 @@ def altered_quote(chapter, material, rng):
         at = rng.randrange(1, max(2, len(words) - 1))
         edits = [["really", *words[at : at + 1]], ["not", *words[at : at + 1]], ["everyone"]]
         words[at : at + 1] = rng.choice([*edits, []] if len(words) > 2 else edits)
-        options.append(_saying(quote, " ".join(words)))
+        if " ".join(words).split() != quote.text.split():
+            options.append(_saying(quote, " ".join(words)))
     return options
 
 

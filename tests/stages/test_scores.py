@@ -85,6 +85,16 @@ def test_one_low_score_holds_a_book_unless_the_config_asks_for_less():
     assert not list(score_reasons(0.85, scores, QualityThresholds(min_overall_score=0.3)))
 
 
+def test_a_story_with_no_weight_is_missed_too(extractive):
+    book, material, vectors = extractive[0]
+    *kept, last = book.chapters
+    outline = material.snapshot.outline
+    weights = {theme_id: weight for theme_id, weight in outline.story_weights.items() if theme_id != last.theme_id}
+    snapshot = material.snapshot.model_copy(update={"outline": outline.model_copy(update={"story_weights": weights})})
+    shorter = book.model_copy(update={"chapters": tuple(kept)})
+    assert outcome(shorter, Material(snapshot, material.posts), vectors).scores["completeness"] < 0.95
+
+
 def test_shuffled_paragraphs_lower_coherence(editions):
     assert throughout(editions[-1], "shuffled paragraphs").is_lowered
 

@@ -100,7 +100,10 @@ def _completeness(book: Book, material: Material) -> Score:
     room = material.snapshot.settings.max_chapters - (
         len(outline.chapters) - len({c.theme_id for c in outline.chapters})
     )
-    leading = sorted(outline.story_weights.items(), key=lambda story: -story[1])[:room]
+    # A story that has a chapter only to reach `min_chapters` has no weight, and is missed all the same.
+    least = min(outline.story_weights.values(), default=1)
+    unweighted = {plan.theme_id: least for plan in outline.chapters if plan.theme_id not in outline.story_weights}
+    leading = sorted((outline.story_weights | unweighted).items(), key=lambda story: -story[1])[:room]
     stories = _share(sum(weight for theme_id, weight in leading if theme_id in told), sum(dict(leading).values()))
     heard = len({source.handle for source in book.sources})
     voices = _share(heard, min(outline.quotable_accounts, len(book.sources))) if heard else 0

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from xbook.book.snapshot import Material
@@ -45,11 +46,14 @@ def is_lead_in(block: Block | None) -> bool:
 def content_roots(text: str) -> list[str]:
     """Cut short, so that "censoring" meets "censorship"."""
     words = re.findall(r"[^\W_]{2,}", LINK.sub(" ", text).lower())
-    return [
-        re.sub(r"(?<=\w{3})(?:ing|ed|e)$", "", stem(word))[:_ROOT_LETTERS]
-        for word in words
-        if not (lexicon().get(word, "").startswith(_FUNCTION_TAGS) or _AUXILIARIES.fullmatch(word))
-    ]
+    return list(filter(None, map(_root, words)))
+
+
+@lru_cache(maxsize=16384)
+def _root(word: str) -> str | None:
+    if lexicon().get(word, "").startswith(_FUNCTION_TAGS) or _AUXILIARIES.fullmatch(word):
+        return None
+    return re.sub(r"(?<=\w{3})(?:ing|ed|e)$", "", stem(word))[:_ROOT_LETTERS]
 
 
 def post_roots(post: Post) -> set[str]:
