@@ -18,7 +18,10 @@ from xbook.storage.artifacts import book_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
 
-_NOTICES = {"held": "is held for review, and will follow if it is approved", "empty": "is not coming: there was nothing to tell"}
+_NOTICES = {
+    "held": "is held for review, and will follow if it is approved",
+    "empty": "is not coming: there was nothing to tell",
+}
 
 log = logging.getLogger(__name__)
 
