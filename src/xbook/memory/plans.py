@@ -1,20 +1,17 @@
 """Each edition's current plan: the config and accounts that its tasks work from."""
 
-import logging
 from dataclasses import dataclass
 from datetime import datetime
 
 from xbook.config.accounts import Account
 from xbook.config.calendar import Window
 from xbook.config.settings import Config
-from xbook.errors import InputError, XbookError
+from xbook.errors import XbookError
 from xbook.memory.carried import Carried, carry, unpack
 from xbook.memory.tombstones import Tombstones, load_tombstones
 from xbook.posts import Record, handle_key
 from xbook.storage.database import Database
 from xbook.storage.writes import upsert
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,14 +61,14 @@ def refuse_expired(db: Database, edition: str) -> None:
         )
 
 
-def save_plan(db: Database, plan: Plan, run: Run, publish_at: datetime) -> Plan:
-    """Returns it as stored, which is without the accounts that were forgotten."""
-    plan = _without_forgotten(db, plan)
+def save_plan(db: Database, plan: Plan, run: Run, publish_at: datetime) -> None:
     row: dict[str, object] = {
         "edition": plan.edition,
         "window_start": plan.window.start,
         "window_end": plan.window.end,
-        "plan": plan.model_copy(update={"carried": carry(plan.config.model)}).model_dump_json(),
+        "plan": plan.without(load_tombstones(db))
+        .model_copy(update={"carried": carry(plan.config.model)})
+        .model_dump_json(),
         "expired": False,
     }
     row |= {"embargo_until": publish_at} if run.scheduled else {}
@@ -82,18 +79,6 @@ def save_plan(db: Database, plan: Plan, run: Run, publish_at: datetime) -> Plan:
             "INSERT INTO runs (edition, run_id, scheduled, backfill) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
             [plan.edition, run.run_id, run.scheduled, run.backfill],
         )
-    return plan
-
-
-def _without_forgotten(db: Database, plan: Plan) -> Plan:
-    """The warning counts the entries, since a log must not hold the handle either."""
-    kept = plan.without(forgotten := load_tombstones(db))
-    if plan.accounts and not kept.accounts:
-        raise InputError("Every account in target_accounts was forgotten with `xbook forget`. List others.")
-    for number, account in enumerate(plan.config.target_accounts, start=1):
-        if forgotten.has_account(account):
-            log.warning("Entry %d of target_accounts was forgotten, and is skipped. Remove it from the config.", number)
-    return kept
 
 
 def load_plan(db: Database, edition: str) -> Plan:

@@ -17,6 +17,7 @@ from xbook.memory.feedback import corrected_examples, corrections_before, keep_c
 from xbook.memory.plans import Plan, Run, first_window, refuse_expired, save_plan
 from xbook.memory.stance.classifier import METHOD_VERSION, shortfall, teach
 from xbook.memory.stance.examples import Example
+from xbook.memory.tombstones import load_tombstones
 from xbook.memory.vectors import require_stored_embedding, vectors_for
 from xbook.posts import MAX_ACCOUNTS
 from xbook.sources.examples import read_examples
@@ -39,6 +40,7 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
     require_current_schema(db)
     if not run.refresh:
         refuse_expired(db, name)
+    config = _without_forgotten(db, config)
     window = first_window(db, name) or window_of(edition, config.schedule)
     _warn_of_overlap(db, edition, window)
     if config.source.files:
@@ -60,6 +62,17 @@ def plan_edition(store: Store, config: Config, edition: date, run: Run) -> Plan:
         save_plan(db, plan, run, publish_moment(edition, config.schedule))
         keep_corrections(db, name, corrections)
     return plan
+
+
+def _without_forgotten(db: Database, config: Config) -> Config:
+    """The warning counts the entries, since a log must not hold the handle either."""
+    kept = load_tombstones(db).remaining(config.target_accounts)
+    if config.target_accounts and not (kept or (config.source.x.list and not config.source.files)):
+        raise InputError("Every account in target_accounts was forgotten with `xbook forget`. List others.")
+    for number, account in enumerate(config.target_accounts, start=1):
+        if account not in kept:
+            log.warning("Entry %d of target_accounts was forgotten, and is skipped. Remove it from the config.", number)
+    return config.model_copy(update={"target_accounts": kept})
 
 
 def _accounts_in_files(store: Store, edition: str, window: Window, config: Config, run: Run) -> tuple[Account, ...]:

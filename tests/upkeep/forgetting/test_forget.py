@@ -102,7 +102,7 @@ def test_an_account_goes_with_its_handle_though_the_config_still_names_it(
     make_edition(store, changed(sample_config, target_accounts=[]), SECOND)
     assert traces(store, words) == {}
     with pytest.raises(InputError, match="forgotten"):
-        make_edition(store, changed(sample_config, target_accounts=[BAKER]), FIRST, refresh=True)
+        make_edition(store, changed(sample_config, target_accounts=[BAKER]), FIRST)
 
 
 def test_what_a_model_made_of_the_words_goes_too(store, sample_config, xbook, posts, monkeypatch):
