@@ -50,6 +50,7 @@ class Writer:
             summary=read.summary(cut),
             blocks=tuple(read.blocks(cut)),
             engine="model",
+            proposals=self._plan.proposals,
         )
 
     @cached_property

@@ -11,7 +11,7 @@ import numpy as np
 
 from xbook.book.edition import Chapter
 from xbook.config.calendar import days_of
-from xbook.embedding.embedder import Vectors
+from xbook.embedding.embedder import Vectors, embedder_for
 from xbook.embedding.text import subject_text
 from xbook.language.phrases import stem
 from xbook.memory.posts import load_posts
@@ -22,9 +22,25 @@ from xbook.storage.database import Database
 
 Kind = Literal["never", "not_today"]
 
-# A word marks a story if this share of its posts has it, and few of the day's other posts do.
-_WORD_IN_STORY, _WORD_ELSEWHERE = 0.3, 0.03
-_WORD_POSTS = 3
+# A word marks a story if the first share of its posts has it, and they are the second share of the day's that do.
+_WORD_IN_STORY, _STORY_IN_WORD = 0.3, 0.7
+# Under this cosine to the story, a word such as "because" is frequent in it only by chance.
+_WORD_COSINE = 0.15
+_WORD_POSTS, _FEWEST_OTHERS = 3, 30
+
+_SETTLE = """
+UPDATE editions SET inherited_feedback = ARRAY(
+    SELECT feedback_id FROM feedback LEFT JOIN revisions ON revisions.edition = editions.edition AND is_current
+    WHERE (
+        feedback.edition = editions.edition
+        OR kind = 'never' AND (last_day(feedback.edition) < editions.edition OR NOT is_daily(editions.edition))
+    ) AND CASE
+        WHEN %(refresh)s OR published_at IS NULL THEN undone_at IS NULL
+        WHEN kind = 'never' THEN feedback_id = ANY(inherited_feedback)
+        ELSE undone_at IS NULL AND (feedback_id = ANY(inherited_feedback) OR given_at > published_at)
+    END ORDER BY feedback_id
+) WHERE edition = %(edition)s RETURNING inherited_feedback
+"""
 
 
 @dataclass(frozen=True)
@@ -67,7 +83,9 @@ def save_feedback(db: Database, edition: str, chapter: Chapter, kind: Kind, revi
     story = load_posts(db, post_ids)
     day = db.column("SELECT unnest(post_ids) FROM analyses WHERE edition BETWEEN %s AND %s", days)
     words = _marking_words(story.values(), load_posts(db, set(day) - set(post_ids)).values())
-    direction = packed(_direction(db, model, edition, theme_id, chapter.title, post_ids))
+    meaning = _direction(db, model, edition, theme_id, chapter.title, post_ids)
+    words = [word for word in words if embedder_for(model).embed([word])[0] @ meaning >= _WORD_COSINE]
+    direction = packed(meaning)
     row = (edition, chapter.number, chapter.title, kind, theme_id, post_ids, words, model, direction, reviewer, note)
     insert = (
         "INSERT INTO feedback (edition, chapter, title, kind, theme_id, post_ids, words, model, direction, reviewer, "
@@ -90,21 +108,12 @@ def withdraw_feedback(db: Database, feedback_id: int) -> bool:
 
 
 def settle_feedback(db: Database, edition: str, *, refresh: bool) -> list[int]:
-    """The ids that an edition heeds: its own, and what it inherits, which publishing fixes until a refresh."""
-    named = {"edition": edition, "refresh": refresh}
-    db.execute(
-        "UPDATE editions SET inherited_feedback = ARRAY("
-        "SELECT feedback_id FROM feedback WHERE kind = 'never' AND undone_at IS NULL "
-        "AND (last_day(edition) < %(edition)s OR NOT is_daily(%(edition)s) AND edition <> %(edition)s)) "
-        "WHERE edition = %(edition)s "
-        "AND (%(refresh)s OR NOT EXISTS (SELECT FROM revisions WHERE edition = %(edition)s))",
-        named,
-    )
-    return db.column(
-        "SELECT feedback_id FROM feedback WHERE edition = %(edition)s AND undone_at IS NULL "
-        "UNION SELECT unnest(inherited_feedback) FROM editions WHERE edition = %(edition)s ORDER BY 1",
-        named,
-    )
+    """The ids that an edition heeds. Publishing fixes them until a refresh, so that a rerun gives the same book.
+
+    A "not today" on the published book is the exception: all that it can ask for is a revision.
+    """
+    ids: list[int] = db.value(_SETTLE, {"edition": edition, "refresh": refresh})
+    return ids
 
 
 def unwanted_stories(db: Database, feedback_ids: Collection[int], model: str) -> list[Unwanted]:
@@ -130,12 +139,11 @@ def _marking_words(story: Collection[Post], others: Collection[Post]) -> list[st
         return Counter(word for post in posts for word in stems_of(post))
 
     # Against a handful of other posts, any word would look rare.
-    if len(others) * _WORD_ELSEWHERE < 1:
+    if len(others) < _FEWEST_OTHERS:
         return []
     least, elsewhere = max(_WORD_POSTS, _WORD_IN_STORY * len(story)), counts(others)
-    most = _WORD_ELSEWHERE * len(others)
     return sorted(
-        word for word, posts in counts(story).items() if posts >= least and elsewhere[word] <= min(most, posts)
+        word for word, posts in counts(story).items() if posts >= max(least, _STORY_IN_WORD * (posts + elsewhere[word]))
     )
 
 

@@ -53,6 +53,10 @@ def narrate(
     entries = models.ask("synthesizer", request, Narrative, lambda reply: _faults(day, plans, reply)).chapters
     if keeps_order:
         entries.sort(key=lambda entry: plans[entry.id].number)
+    else:
+        # The committee's first story leads, whatever the model's order.
+        lead = min(plans.values(), key=lambda plan: plan.number).theme_id
+        entries.sort(key=lambda entry: plans[entry.id].theme_id != lead)
     return [_planned(plans[entry.id], entry, number) for number, entry in enumerate(entries, start=1)]
 
 
@@ -64,6 +68,8 @@ def _request(day: Day, snapshot: Snapshot, plans: dict[str, ChapterPlan]) -> Req
         facts = {
             "id": alias,
             "story": story.name,
+            "rank": plan.number,
+            "proposed_because": [case.reasoning for case in plan.proposals],
             "posts": len(plan.post_ids),
             "trend": story.history.trend if story.history.trend != "unknown" else None,
             "disputed": [debate.text for debate in debates if debate.is_disputed],

@@ -18,4 +18,4 @@ def draft_with_model(
     except Unanswered as failure:
         return extractive.model_copy(update={"fallback": failure.reason})
     save_round(db, material, plan.number, 0, read.draft, None)
-    return writer.chapter(read).model_copy(update={"proposals": plan.proposals})
+    return writer.chapter(read)

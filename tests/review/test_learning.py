@@ -1,0 +1,130 @@
+"""What a reviewer says once is remembered."""
+
+import pytest
+from tests.feeds import changed, post, write_posts
+from tests.model_server import model_server
+from tests.pipeline import draft_edition, make_edition, remember_edition
+from tests.review.conftest import FIRST
+from tests.scripted_model import analysis, model_with, narrative
+
+from xbook.book.text import quotes_in
+from xbook.memory.drafts import published_book, standing
+from xbook.memory.plans import load_plan
+from xbook.memory.snapshots import current_snapshot
+from xbook.review.feedback import correct_stance, give_feedback, list_feedback, undo_feedback
+from xbook.review.sheet import Sheet
+from xbook.review.verdicts import record_verdict, release
+
+SECOND, LAST = "2019-03-05", "2019-03-06"
+
+
+def chapter_on(word, book):
+    return next(chapter.number for chapter in book.chapters if word in chapter.title)
+
+
+def titles(store, edition):
+    return " | ".join(plan.title for plan in current_snapshot(store.db, edition)[0].outline.chapters)
+
+
+def test_a_story_never_to_be_shown_leaves_later_books_until_that_is_undone(held, sample_config):
+    given = give_feedback(held, FIRST, chapter_on("walrus", standing(held, FIRST).book), "never", "ann")
+    book = draft_edition(held, sample_config, SECOND).book
+    assert not any("walrus" in quote.text.lower() for quote in quotes_in(book.blocks))
+    assert [word in titles(held, SECOND) for word in ("walrus", "bridge", "library", "clock")] == [False, *[True] * 3]
+    undo_feedback(held, given)
+    remember_edition(held, sample_config, SECOND)
+    assert "walrus" in titles(held, SECOND)
+
+
+def test_not_today_takes_every_part_of_a_story_from_one_edition(held, sample_config):
+    give_feedback(held, FIRST, chapter_on("bridge", standing(held, FIRST).book), "not_today", "ann")
+    assert ["bridge" in title for title in Sheet(held, FIRST).dropped.values()] == [True, True]
+    for edition in (FIRST, SECOND):
+        remember_edition(held, sample_config, edition)
+    assert ["bridge" in titles(held, edition) for edition in (FIRST, SECOND)] == [False, True]
+
+
+@pytest.mark.parametrize("kind", ["never", "not_today"])
+def test_a_book_approved_after_feedback_is_what_a_rerun_gives(held, sample_config, kind):
+    give_feedback(held, FIRST, 3, kind, "ann")
+    record_verdict(held, FIRST, "approved", "ann")
+    release(held, FIRST)
+    assert draft_edition(held, sample_config, FIRST).state == "published"
+
+
+def test_a_published_book_stands_unless_not_today_asks_for_a_revision(sample_store, sample_config):
+    book = published_book(sample_store.db, SECOND)
+    give_feedback(sample_store, SECOND, chapter_on("walrus", book), "never", "ann")
+    assert draft_edition(sample_store, sample_config, SECOND).state == "published"
+    give_feedback(sample_store, SECOND, chapter_on("clock", book), "not_today", "ann")
+    revised = make_edition(sample_store, sample_config, SECOND)
+    assert (revised.revision.number, "clock" in titles(sample_store, SECOND)) == (2, False)
+    assert draft_edition(sample_store, sample_config, SECOND).state == "published"
+
+
+def test_a_model_sees_no_muted_story_and_cannot_unseat_the_committees_lead(held, sample_config, monkeypatch):
+    shown = []
+
+    def backwards(asked):
+        shown.extend(asked.data["material"])
+        return {"chapters": narrative(asked)["chapters"][::-1]}
+
+    muted = next(chapter for chapter in standing(held, FIRST).book.chapters if "walrus" in chapter.title)
+    give_feedback(held, FIRST, muted.number, "never", "ann")
+    with model_server(monkeypatch, model_with(Narrative=backwards)):
+        book = draft_edition(held, changed(sample_config, model={"name": "scripted"}), SECOND).book
+    assert (book.engine, book.fallbacks) == ("model", ())
+    assert all(entry["proposed_because"] for entry in shown)
+    assert "walrus" not in str(shown).lower()
+    assert muted.theme_id not in [chapter.theme_id for chapter in book.chapters]
+    assert all(chapter.proposals for chapter in book.chapters)
+    assert [chapter.title for chapter in book.chapters[:2]] == ["Story A", f"Story {'ABCDEFG'[len(shown) - 1]}"]
+
+
+def test_a_correction_outlives_a_rerun_and_teaches_later_editions(held, sample_config, tmp_path):
+    def stance_of(post_id):
+        return held.db.value("SELECT stance FROM xbook.post_stances WHERE post_id = %s", [post_id])
+
+    sheet = Sheet(held, FIRST)
+    ((debate, read),) = sheet.stances
+    wrong = sheet.posts[next(post_id for post_id, stance in read.items() if stance == "against")]
+    echo = post(wrong.text, wrong.handle, post_id="echo")
+    config = changed(sample_config, source={"files": [str(write_posts(tmp_path / "later.jsonl", [echo]))]})
+    remember_edition(held, config, "2021-05-02")
+    assert stance_of("echo") == "against"
+
+    taught = load_plan(held.db, FIRST).classifiers
+    correct_stance(held, wrong.post_id, debate.claim_id, "for", "ann")
+    remember_edition(held, sample_config, FIRST)
+    assert (stance_of(wrong.post_id), load_plan(held.db, FIRST).classifiers) == ("for", taught)
+    remember_edition(held, config, "2021-05-02", refresh=True)
+    assert stance_of("echo") != "against"
+
+
+def test_a_model_is_shown_a_correction_with_its_claim(held, sample_config, monkeypatch):
+    sheet, shown = Sheet(held, FIRST), []
+    ((debate, read),) = sheet.stances
+    wrong = sheet.posts[next(iter(read))]
+    correct_stance(held, wrong.post_id, debate.claim_id, "none", "ann")
+
+    def analyst(asked):
+        shown.append(asked.data["config"]["corrected"])
+        return analysis(asked)
+
+    with model_server(monkeypatch, model_with(AccountAnalysis=analyst)):
+        remember_edition(held, changed(sample_config, model={"name": "scripted"}), SECOND)
+    assert shown == [[{"claim": "c1", "text": wrong.text, "stance": "none"}]] * len(sample_config.target_accounts)
+
+
+def test_the_commands_give_list_and_undo_feedback(held, xbook):
+    title = standing(held, FIRST).book.chapters[2].title
+    assert "held for review" in xbook(held, "feedback", "never", FIRST, 3, "--note", "Dull").stdout
+    assert list(Sheet(held, FIRST).dropped) == [3]
+    (entry,) = list_feedback(held)
+    listed = xbook(held, "feedback", "list").stdout
+    assert listed == f"{entry.feedback_id}: {title} (never, from {FIRST}), by {entry.reviewer}: Dull\n"
+    assert [xbook(held, "feedback", "undo", entry.feedback_id).exit_code for _ in range(2)] == [0, 2]
+    assert xbook(held, "feedback", "list").stdout == ""
+    for arguments, cause in [((FIRST, 9), "no chapter 9"), ((FIRST, 1, "--published"), "no published book")]:
+        refused = xbook(held, "feedback", "not-today", *arguments)
+        assert (refused.exit_code, cause in refused.stderr) == (2, True)
