@@ -32,6 +32,14 @@ airflow:
       conn_host: weaviate
       conn_port: 8080
 
+    # For delivery by e-mail: the host, port, login and password.
+    - conn_id: xbook_smtp
+      conn_type: smtp
+
+    # For delivery to a webhook. The password is its whole address.
+    - conn_id: xbook_webhook
+      conn_type: http
+
   pools:
     - pool_name: xbook_sources
       pool_slot: 4
