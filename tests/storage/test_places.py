@@ -1,6 +1,7 @@
 """A book whose machines share a database and a bucket, and no disk."""
 
 import json
+import re
 import shutil
 import tempfile
 from dataclasses import replace
@@ -47,7 +48,7 @@ def parses(monkeypatch):
     return calls
 
 
-def test_a_command_with_no_config_publishes_the_same_book_in_the_bucket(
+def test_commands_with_no_config_publish_and_forget_in_the_bucket(
     store, sample_store, sample_config, prefix, new_store, xbook, monkeypatch, tmp_path
 ):
     upload(store, f"{prefix}-posts", {"posts.jsonl": Path(sample_config.source.files[0]).read_bytes()})
@@ -59,7 +60,15 @@ def test_a_command_with_no_config_publishes_the_same_book_in_the_bucket(
     monkeypatch.setenv("XBOOK_HOME", str(tmp_path))
     assert xbook(None, "review", "approve", FIRST).stdout == f"{FIRST}: published {prefix}/books/{FIRST}/book.md\n"
     assert store.artifacts.read(f"books/{FIRST}/book.md") == sample_store.artifacts.read(f"books/{FIRST}/book.md")
-    assert not list(tmp_path.iterdir())
+    quote = json.loads(store.artifacts.read(f"books/{FIRST}/book.json"))["chapters"][0]["quotes"][0]
+    words = max(re.findall(r"[A-Za-z ]+", quote["text"]), key=len).strip().encode()
+
+    def holding():
+        return [key for key in store.artifacts.keys("") if words in store.artifacts.read(key)]
+
+    assert {key.partition("/")[0] for key in holding()} >= {"books", "raw_data"}
+    assert xbook(None, "forget", "--post", quote["post_id"]).exit_code == 0
+    assert holding() == list(tmp_path.iterdir()) == []
 
 
 def test_storage_changes_only_once_the_books_are_copied(store, sample_config, tmp_path):
