@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import BaseBranchOperator, BaseSensorOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowSkipException
 
-from xbook.config.calendar import parse_edition, publish_moment
+from xbook.config.calendar import days_of, publish_moment
 from xbook.config.delivery import APPROVAL_VARIABLE
 from xbook.errors import XbookError
 from xbook_operators.links import ReviewLink
@@ -85,7 +85,7 @@ class PublishTimeSensor(DraftSensor):
     def poke(self, context: Context) -> bool:
         # To a trigger rule, a review skipped by a rejection looks like one skipped by the gate.
         self.standing_or_skip(context)
-        due = publish_moment(parse_edition(edition_of(context)), self.schedule)
+        due = publish_moment(days_of(edition_of(context))[1], self.schedule)
         if is_scheduled(context) and datetime.now(UTC) < due:
             self.log.info("Publishing at %s", due)
             raise AirflowRescheduleException(due)  # type: ignore[no-untyped-call]

@@ -15,7 +15,7 @@ from tests.sql.memories import beliefs
 
 from xbook.book.text import Heading, lines_in, plain, quotes_in
 from xbook.config.anthology import last_period
-from xbook.errors import InputError, NothingToPublish
+from xbook.errors import NothingToPublish
 from xbook.review.feedback import give_feedback
 from xbook.stages.synthesize.anthology.turning import cut_into_stretches
 from xbook.upkeep.retention import apply_retention
