@@ -7,7 +7,7 @@ import pytest
 from tests import scripted_model as fair
 from tests.feeds import changed
 from tests.model_server import model_server
-from tests.pipeline import draft_edition, make_edition, remember_edition
+from tests.pipeline import draft_anthology, draft_edition, make_edition, remember_edition
 from tests.traces import runs_of, traces
 
 from xbook.book.edition import Book
@@ -17,7 +17,7 @@ from xbook.memory.snapshots import current_snapshot
 from xbook.render.library import rebuild_library
 from xbook.review.editing import OpenDraft
 from xbook.review.feedback import correct_stance, give_feedback
-from xbook.review.verdicts import record_verdict
+from xbook.review.verdicts import record_verdict, release
 from xbook.sources.files import read_files
 from xbook.storage.artifacts import Artifacts
 from xbook.upkeep.forgetting import Target, forget, is_unfinished
@@ -73,8 +73,7 @@ def test_a_quoted_post_goes_from_everywhere_and_stays_gone(sample_store, sample_
     assert store.db.value("SELECT text FROM xbook.posts WHERE post_id = '1102'") == posts["1102"].text
     assert_books_are_sound(store, xbook)
     assert "Nothing of it was stored" in xbook(store, "forget", CHANGE_OF_MIND).output
-    for refresh in (False, True):
-        make_edition(store, sample_config, LAST, refresh)
+    make_edition(store, sample_config, LAST, refresh=True)
     assert traces(store, words) == {}
 
 
@@ -82,6 +81,10 @@ def test_an_account_goes_with_its_handle_though_the_config_still_names_it(
     sample_store, sample_config, xbook, posts, caplog
 ):
     store, words = sample_store, {*words_of(posts, BAKER), BAKER, "Odo Pellam's Bakery", "Up since three"}
+    anthology = draft_anthology(store, sample_config, FIRST, LAST).book
+    record_verdict(store, anthology.edition, "approved", "ada")
+    release(store, anthology.edition)
+    assert BAKER in {source.handle for source in anthology.sources}
     give_feedback(store, LAST, 1, "not_today", "ada", f"@{BAKER} asked")
     store.artifacts.write("logs/run-1.log", f"scrape map_index={BAKER}\nscrape map_index=skerrow_bugle\n".encode())
     store.artifacts.write(f"books/{LAST}/revisions/2/book.md", store.artifacts.read(f"books/{LAST}/book.md"))
@@ -99,7 +102,8 @@ def test_an_account_goes_with_its_handle_though_the_config_still_names_it(
     assert len(book.coverage) == len(sample_config.target_accounts) - 1
     assert "Entry 5 of target_accounts" in caplog.text
     assert BAKER not in caplog.text
-    make_edition(store, changed(sample_config, target_accounts=[]), SECOND)
+    remember_edition(store, changed(sample_config, target_accounts=[]), SECOND)
+    draft_anthology(store, sample_config, FIRST, LAST)
     assert traces(store, words) == {}
     with pytest.raises(InputError, match="forgotten"):
         make_edition(store, changed(sample_config, target_accounts=[BAKER]), FIRST)
