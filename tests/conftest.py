@@ -1,7 +1,7 @@
 import os
 import uuid
 from contextlib import closing
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import pytest
@@ -11,6 +11,7 @@ from psycopg2.extensions import make_dsn
 from xbook.config.loading import load_config
 from xbook.embedding.embedder import Embedder
 from xbook.local.postgres import embedded_postgres
+from xbook.render import files
 from xbook.resources import bundled
 from xbook.storage.artifacts import Artifacts
 from xbook.storage.database import Database
@@ -57,6 +58,14 @@ def _embed_each_text_once():
     """Every test has a database of its own, and would embed the sample again."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Embedder, "_embed_one", cache(Embedder._embed_one))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _render_each_book_once():
+    """Many tests make the same editions of the sample."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(files, "_files", lru_cache(maxsize=200)(files._files.__wrapped__))
         yield
 
 

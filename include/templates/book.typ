@@ -121,6 +121,8 @@
   })
 }
 
+#let whole-if-short(body) = context block(breakable: measure(body, width: 110mm).height > 90mm, body)
+
 #let clipped(words, width) = {
   let letters = words.clusters()
   let kept = letters.slice(0, calc.min(letters.len(), 80))
@@ -195,7 +197,7 @@
 
 #show heading.where(level: 1): set text(size: 14pt)
 #opener("Coverage by account", "coverage")
-#block(breakable: book.coverage.len() > 14, {
+#whole-if-short({
   set text(size: small)
   table(
     columns: (3.4fr, auto, auto, auto, 4fr), align: (left, left, right, right, left), inset: (left: 0pt, right: 7pt, y: 3.6pt),

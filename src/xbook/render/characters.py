@@ -24,3 +24,18 @@ def is_right_to_left(text: str) -> bool:
     """By its first letter, as a browser decides."""
     strong = (kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL"))
     return next(strong, "L") != "L"
+
+
+def ems_of(words: str) -> float:
+    """A generous guess at their width, in whatever font they get."""
+    return sum(map(_ems, words))
+
+
+def _ems(character: str) -> float:
+    if unicodedata.east_asian_width(character) in "WF":
+        return 1.25
+    if character in "@MWmw%":
+        return 0.95
+    if character in " ijlft.,:'’":
+        return 0.32
+    return 0.7 if character.isupper() else 0.57

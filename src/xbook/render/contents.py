@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xbook.book.edition import Book, Chapter
-from xbook.book.text import BlockQuote, Blocks, Paragraph, cited_in
+from xbook.book.text import Blocks, Paragraph, cited_in, plain
 from xbook.config.calendar import is_anthology
 from xbook.render.charts.attention import attention_chart
 from xbook.render.charts.canvas import Chart
@@ -24,9 +24,7 @@ class Section:
     @property
     def opening(self) -> Blocks:
         """What comes before the charts: a first paragraph, unless it leads into a quote."""
-        first, second = (*self.blocks, None, None)[:2]
-        leads_on = isinstance(second, BlockQuote) and isinstance(first, Paragraph) and _ends_open(first)
-        return self.blocks[:1] if isinstance(first, Paragraph) and not leads_on else ()
+        return tuple(block for block in self.blocks[:1] if isinstance(block, Paragraph) and not _leads_on(block))
 
     @property
     def rest(self) -> Blocks:
@@ -47,20 +45,19 @@ def sections_of(book: Book) -> list[Section]:
         chart = story_chart(story, days) if story else None
         charts = (chart,) if chart else ()
         sections.append(Section(f"chapter-{chapter.number}", chapter.title, chapter.blocks, charts, chapter))
-    is_long = is_anthology(book.edition)
     moved_first = sorted(book.charts.claims, key=lambda claim: not any(course.has_moved for course in claim.courses))
     claims = list(filter(None, (claim_chart(claim, days) for claim in moved_first)))
     overview = [
-        *claims[: _MOST_CLAIMS if is_long else _MOST_CLAIMS_A_DAY],
+        *claims[: _MOST_CLAIMS if is_anthology(book.edition) else _MOST_CLAIMS_A_DAY],
         attention_chart(stories, book.charts.attention, days),
     ]
     after = [
-        Section("changes", "Who moved" if is_long else "What changed", book.changes),
+        Section("changes", "What changed", book.changes),
         Section("longer-view", "The longer view", charts=tuple(filter(None, overview))),
         Section("short-items", "Short items", book.short_items),
     ]
     return [*sections, *(section for section in after if section.blocks or section.charts)]
 
 
-def _ends_open(paragraph: Paragraph) -> bool:
-    return "".join(span.text for span in paragraph.spans).rstrip().endswith(":")
+def _leads_on(paragraph: Paragraph) -> bool:
+    return plain(paragraph.spans).rstrip().endswith(":")

@@ -1,8 +1,11 @@
 """What every format says about a book's coverage and making, computed from book.json."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
+from itertools import groupby
 
 from xbook.book import wording
 from xbook.book.credits import credit
@@ -34,7 +37,7 @@ _MOST_NAMED = 5
 _MOST_TABLED = 30
 _LONG_ABOVE = 1.2
 _LONGEST_NAME = 60
-_DATED_TITLE = re.compile(r"(.+), ([^,]* \d{4})", re.S)
+_DATED_TITLE = re.compile(r"(.+)[,:] ([^,:]* \d{4})", re.S)
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,8 @@ class FrontMatter:
 
     @property
     def dates(self) -> str:
-        if dated := _DATED_TITLE.fullmatch(self.book.title):
-            return dated[2]
-        return " to ".join(dict.fromkeys(map(wording.long_date, days_of(self.book.edition))))
+        dated = _DATED_TITLE.fullmatch(self.book.title)
+        return wording.capitalised(dated[2]) if dated else wording.period(*days_of(self.book.edition))
 
     @property
     def brief_title(self) -> str:
@@ -80,11 +82,12 @@ class FrontMatter:
             for moment in (book.window.start, book.window.end)
         )
         whose = accounts if posting == len(book.coverage) else f"{posting:,} of {accounts}"
-        first, last = map(wording.long_date, days_of(book.edition))
         when = f"between {start} and {end} ({book.timezone})"
         if self.is_anthology:
-            when = f"in the editions of {first} to {last}"
+            when = f"in the editions of {wording.period(*days_of(book.edition))}"
         sentences = [f"{counted(posts, 'post')} from {whose}, {when}."]
+        if book.missing_editions:
+            sentences.append(f"There is no edition for {_runs_of(book.missing_editions)}.")
         for status, words in _GAPS.items():
             if handles := [f"@{entry.handle}" for entry in book.coverage if entry.status == status]:
                 others = [counted(len(handles) - _MOST_NAMED, "other")] * (len(handles) > _MOST_NAMED)
@@ -202,3 +205,11 @@ class FrontMatter:
         """The post has more words than the quote, links aside."""
         rest = squeezed(self.sources[quote.post_id].text).replace(squeezed(quote.text), "", 1)
         return any(map(str.isalnum, re.sub(r"https?://\S+", "", rest)))
+
+
+def _runs_of(days: Sequence[date]) -> str:
+    """As in "3 March and 7 to 9 March"."""
+    grouped = groupby(enumerate(days), key=lambda entry: entry[1].toordinal() - entry[0])
+    runs = [[day for _, day in run] for _, run in grouped]
+    others = [counted(sum(map(len, runs[_MOST_NAMED:])), "other day")] * (len(runs) > _MOST_NAMED)
+    return series([*(wording.days(run[0], run[-1]) for run in runs[:_MOST_NAMED]), *others])

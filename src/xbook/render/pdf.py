@@ -9,7 +9,7 @@ import typst
 
 from xbook.book.edition import Book, Source
 from xbook.book.text import Block, BlockQuote, Blocks, Bullets, Citation, Heading, Label, Quote, Spans, closed_up
-from xbook.render.characters import is_right_to_left, lines_of, printable
+from xbook.render.characters import ems_of, is_right_to_left, lines_of, printable
 from xbook.render.charts.canvas import Chart
 from xbook.render.contents import Section, sections_of
 from xbook.render.fonts import FAMILIES, fonts_for
@@ -17,8 +17,11 @@ from xbook.render.front_matter import FrontMatter
 from xbook.resources import bundled
 
 # Typst lets a word run off the page. It breaks the scripts that are written without spaces by itself.
-_LONG_WORD = regex.compile(r"[^ \p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{21,}")
-_PIECE = regex.compile(r"\X{1,10}")
+_LONG_WORD = regex.compile(r"[^ \p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{17,}")
+_JOINT = regex.compile(r"(?<=\w[./])(?=\w)")
+_PIECE = regex.compile(r"\X{1,8}")
+_WIDEST_EMS = 16
+_MAY_BREAK = "\u200b"
 _VERBATIM = ("svg", "url", "alt", "document_title")
 
 Data = dict[str, Any]
@@ -39,8 +42,14 @@ def _settable(value: object) -> object:
             return list(map(_settable, value))
         case str():
             text = regex.sub(r"[\t\n\r ]+", " ", printable(value))
-            return _LONG_WORD.sub(lambda word: "\u200b".join(_PIECE.findall(word[0])), text)
+            return _LONG_WORD.sub(lambda word: _breakable(word[0]), text)
     return value
+
+
+def _breakable(word: str) -> str:
+    """After a dot or a slash, and anywhere in a part that could still be wider than a heading's line."""
+    parts = (_PIECE.findall(part) if ems_of(part) > _WIDEST_EMS else [part] for part in _JOINT.split(word))
+    return _MAY_BREAK.join(piece for part in parts for piece in part)
 
 
 def _directed(text: str) -> Data:

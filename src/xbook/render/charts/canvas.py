@@ -1,14 +1,13 @@
 """SVG that needs no style sheet, and reads on light paper and dark. It is as wide as a phone's screen."""
 
 import math
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from xbook.book.wording import MONTHS, day_and_month, long_date
-from xbook.render.characters import printable
+from xbook.book import wording
+from xbook.render.characters import ems_of, printable
 
 WIDTH = 360
 LINE = 14
@@ -55,7 +54,10 @@ class Canvas:
         step = (WIDTH - left) / len(days)
         self.box(left, y, WIDTH - left, 0.7, INK, 0.6)
         for place in range(len(days) - 1, -1, -math.ceil(_DATE_WIDTH / step)):
-            words, centre = f"{days[place].day} {MONTHS[days[place].month - 1][:3]}", left + (place + 0.5) * step
+            words, centre = (
+                f"{days[place].day} {wording.MONTHS[days[place].month - 1][:3]}",
+                left + (place + 0.5) * step,
+            )
             if place == len(days) - 1 or centre >= _DATE_WIDTH / 6:
                 self.box(centre - 0.35, y, 0.7, 4, INK, 0.6)
                 self.text(within(centre, words), y + 16, words, "middle")
@@ -86,18 +88,7 @@ class Canvas:
 
 
 def width_of(words: str) -> float:
-    """A generous guess, since the reader's device chooses the font."""
-    return _FONT_SIZE * sum(map(_ems, words))
-
-
-def _ems(character: str) -> float:
-    if unicodedata.east_asian_width(character) in "WF":
-        return 1.25
-    if character in "@MWmw%":
-        return 0.95
-    if character in " ijlft.,:'’":
-        return 0.32
-    return 0.7 if character.isupper() else 0.57
+    return _FONT_SIZE * ems_of(words)
 
 
 def within(centre: float, words: str) -> float:
@@ -116,7 +107,4 @@ def shortened(words: str, width: float) -> str:
 
 
 def span_of(days: Sequence[date]) -> str:
-    first, last = days[0], days[-1]
-    if first.year != last.year:
-        return f"{long_date(first)} to {long_date(last)}"
-    return f"{first.day if first.month == last.month else day_and_month(first)} to {day_and_month(last)}"
+    return (wording.days if days[0].year == days[-1].year else wording.period)(days[0], days[-1])
