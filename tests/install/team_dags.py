@@ -23,8 +23,8 @@ def die():
 notifiers = [Broken(), SmtpNotifier(to="on-call@example.test")]
 airflow_dags("north.yaml", notifiers=notifiers)
 airflow_dags("stray.yaml", notifiers=notifiers)
-south, *_ = airflow_dags("south.yaml", notifiers=notifiers)
-south.get_task("publish") >> PythonOperator(task_id="killed", python_callable=die, retries=0, dag=south)
+south = next(dag for dag in airflow_dags("south.yaml", notifiers=notifiers) if "upkeep" in dag.dag_id)
+south.get_task("consolidate") >> PythonOperator(task_id="killed", python_callable=die, retries=0, dag=south)
 
 with DAG("follower", schedule=book_asset("books", "south")):
     EmptyOperator(task_id="follow")

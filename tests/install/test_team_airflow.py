@@ -178,9 +178,11 @@ def test_a_book_that_is_led_to_anothers_database_is_refused_and_alerts(team, sit
 
 
 def test_a_killed_task_that_the_team_added_alerts_too(team):
-    (alert,) = wait_until(lambda: alerts(team, "xbook south: a task failed"), 3 * MINUTES)
-    assert re.search(f"killed failed in run .* of xbook_daily_south .edition {DAY}", alert)
-    assert column(team, "south", "SELECT outcome FROM xbook.task_statistics WHERE task_id = 'killed'") == ["failed"]
+    assert ended(team, "xbook_upkeep_south", trigger(team, "xbook_upkeep_south")) == "failed"
+    assert ended(team, "xbook_watch_south", trigger(team, "xbook_watch_south")) == "success"
+    (alert,) = alerts(team, "xbook south: a task failed")
+    assert re.search(r"killed failed in run .* of xbook_upkeep_south", alert)
+    assert "failed" in column(team, "south", "SELECT outcome FROM xbook.task_statistics WHERE task_id = 'killed'")
 
 
 def test_parsing_again_makes_no_new_version_of_a_dag(team):

@@ -11,7 +11,7 @@ from xbook.config.settings import Schedule
 from xbook.errors import NothingToPublish
 from xbook.operations import watching
 from xbook.operations.alerts import Matter, raise_alerts
-from xbook.operations.statistics import EndedTry, record_try
+from xbook.operations.statistics import EndedTry, record_silent_failures, record_try
 from xbook.review.verdicts import record_verdict
 
 NOON = datetime(2019, 3, 7, 12, tzinfo=UTC)
@@ -54,6 +54,18 @@ def test_failures_are_gathered_by_task_and_end_with_a_later_try(store):
     ended(store.db, "account.scrape", "success", 0, number=2)
     expected = "account.scrape failed 2 times in run run of daily (edition 2019-03-07)."
     assert lines(watching.failures(store.db, NOON)) == [expected] * 2
+
+
+def test_a_killed_task_is_found_from_airflows_states_once(store):
+    ended(store.db, "account.analyze", "retry", 3)
+    ended(store.db, "account.scrape", "failed", 0)
+    states = {"account.analyze_3": "failed", "account.scrape_0": "failed", "synthesize": "upstream_failed"}
+    for _ in range(2):
+        record_silent_failures(store.db, lambda _, runs: dict.fromkeys(runs, states), NOON)
+    assert store.db.rows("SELECT task_id, map_index, outcome, tries FROM xbook.task_statistics ORDER BY 1") == [
+        ("account.analyze", 3, "failed", 2),
+        ("account.scrape", 0, "failed", 1),
+    ]
 
 
 @pytest.mark.parametrize(
