@@ -1,0 +1,1 @@
+"""Every speed and memory ratio, from one run."""
