@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from tests.book.conftest import POSTS
 
 from xbook.book.checks import line_faults
+from xbook.book.numerals import value_of, values_in
 from xbook.book.prose import Sources, Unsupported, label_fault, read_sentence
 from xbook.book.text import Figure, Quote, plain
 
@@ -121,3 +122,11 @@ def test_an_accepted_sentence_passes_the_separate_check(material_of, pieces, gap
 )
 def test_titles(title, is_sound):
     assert (label_fault(title, POSTS, 10) is None) == is_sound
+
+
+@pytest.mark.parametrize(
+    ("numeral", "post", "is_backed"),
+    [("five", "a fifth vote", False), ("fifth", "five votes", False), ("fifth", "the 5th", True), ("5", "5th", True)],
+)
+def test_a_rank_is_not_a_count(numeral, post, is_backed):
+    assert (value_of(numeral) in values_in(post)) == is_backed
