@@ -1,7 +1,9 @@
 """A sentence-embedding model on ONNX Runtime."""
 
+import os
 from collections.abc import Sequence
-from functools import cache, cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ Vectors = NDArray[np.float32]
 
 MAX_TOKENS = 256
 _MAX_CHARACTERS = MAX_TOKENS * 16
+_MOST_THREADS = 4
+_REMEMBERED = 8192
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _TOKENIZER = ("tokenizer.json",)
 
@@ -23,13 +27,19 @@ class Embedder:
 
     def __init__(self, model: str) -> None:
         self.model = model
+        # Posts' vectors are stored, but the phrases that might name a story come up again and again.
+        self._vector_of = lru_cache(_REMEMBERED)(self._embed_one)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One unit vector a row."""
         if not texts:
             return np.zeros((0, 0), dtype=np.float32)
+        _ = self._tokenizer, self._session  # Loaded once, before the threads need them.
+        distinct = list(dict.fromkeys(texts))
         # An int8 model's output depends on its batch, enough to change the themes: one text a call.
-        return np.stack([self._embed_one(text) for text in texts])
+        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:
+            vectors = dict(zip(distinct, threads.map(self._vector_of, distinct), strict=True))
+        return np.stack([vectors[text] for text in texts])
 
     def fetch(self) -> None:
         """Downloads the model's files unless they are here already."""
@@ -65,7 +75,7 @@ class Embedder:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        # Airflow runs tasks side by side, and a post is too short for threads to pay.
+        # A post is too short for threads to pay within it.
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
         weights = str(self._file(_WEIGHTS))

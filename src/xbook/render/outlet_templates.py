@@ -3,11 +3,12 @@
 import hashlib
 from functools import cache
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment
 
 from xbook.book.short_text import one_line
 from xbook.book.text import closed_up
 from xbook.book.wording import counted
+from xbook.render.template_folders import environment_for
 from xbook.resources import bundled
 
 _FOLDER = bundled("include") / "templates" / "outlets"
@@ -23,14 +24,7 @@ def templates_digest() -> str:
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(_FOLDER),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = environment_for(_FOLDER)
     environment.filters |= {"closed_up": closed_up, "counted": counted, "line": one_line, "printable": _printable}
     environment.filters["by_post"] = lambda sources: {source.post_id: source for source in sources}
     return environment

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment
 
 from xbook.book.edition import Book
 from xbook.book.text import closed_up
@@ -10,6 +10,7 @@ from xbook.render import markdown
 from xbook.render.characters import lines_of, printable
 from xbook.render.contents import sections_of
 from xbook.render.front_matter import FrontMatter
+from xbook.render.template_folders import environment_for
 from xbook.resources import bundled
 
 _MARKDOWN = "book.md.jinja"
@@ -17,14 +18,7 @@ _MARKDOWN = "book.md.jinja"
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(bundled("include") / "templates"),
-        autoescape=lambda name: name != _MARKDOWN,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = environment_for(bundled("include") / "templates")
     environment.filters |= {
         "closed_up": closed_up,
         "lines": lines_of,
