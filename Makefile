@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: help install demo test distributed lint format lock
+.PHONY: help install demo test distributed benchmark lint format lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -27,6 +27,9 @@ test: install ## Run the tests
 
 distributed: install ## Make an edition on Celery, Postgres and S3, and compare it with the embedded one
 	$(BIN)/python -m tests.distributed $(if $(POSTS),--posts "$(POSTS)") $(if $(DATE),--date "$(DATE)")
+
+benchmark: install ## Print every speed and memory ratio; it needs XBOOK_TEST_DATA and an idle machine
+	$(BIN)/python -m benchmarks.speed
 
 lint: install ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
