@@ -55,7 +55,7 @@ def test_a_broken_config_skips_only_what_needs_it(doctor):
 
 
 def test_an_old_schema_names_the_migration(doctor, store):
-    store.db.execute("DELETE FROM migrations WHERE name = '005_sources'")
+    store.db.execute("DELETE FROM migrations WHERE name = (SELECT max(name) FROM migrations)")
     report = doctor(FILES)
     assert verdicts(report, "FAULT") == ["database"]
     assert "xbook migrate" in report["database"]

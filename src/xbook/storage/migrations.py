@@ -51,4 +51,8 @@ def _pending(db: Database) -> list[Path]:
     known, applied = known_migrations(), set(applied_migrations(db))
     if unknown := applied - known.keys():
         raise XbookError(f"A newer xbook migrated this database ({max(unknown)}). Upgrade xbook.")
-    return [file for name, file in known.items() if name not in applied]
+    pending = [name for name in known if name not in applied]
+    if pending and applied and pending[0] < max(applied):
+        # A migration is written for the schema just before it, so it cannot be made up later.
+        raise XbookError(f"The database records {max(applied)} but not the earlier {pending[0]}. Restore a backup.")
+    return [known[name] for name in pending]
