@@ -25,6 +25,7 @@
 #let spaced(body) = text(size: small, tracking: 0.09em, number-type: "old-style", smallcaps(all: true, body))
 // Right-to-left words are kept apart from the sentence around them.
 #let isolated(part) = if part.rtl { "\u{2067}" + part.text + "\u{2069}" } else { part.text }
+#let length-of(spans) = spans.map(span => span.at("text", default: "").len()).sum(default: 0)
 #let source-of(number) = book.sources.at(str(number))
 #let source-label(number) = label("source-" + str(number))
 #let linked(source, body) = if source.url == none { body } else { link(source.url, text(fill: accent, body)) }
@@ -89,12 +90,15 @@
   block(width: 100%, spacing: if is-card { 1.1em } else { 1.3em }, breakable: is-long, ..frame, body)
 }
 
-#let blocks(content) = for part in content {
+// A line or two under a heading is not enough to end a page with, so it stays with what follows.
+#let blocks(content, opens: false, goes-on: false) = for (place, part) in content.enumerate() {
   if part.type == "heading" {
     heading(level: 2, outlined: false, bookmarked: true, isolated(part))
   } else if part.type == "paragraph" {
     let leads-on = part.spans != () and part.spans.last().at("text", default: "").trim().ends-with(":")
-    block(sticky: leads-on, above: if leads-on { 1.5em } else { 1.15em }, par(spans(part.spans)))
+    let is-headed = if place == 0 { opens } else { content.at(place - 1).type == "heading" }
+    let is-slight = is-headed and length-of(part.spans) < 200 and (goes-on or place < content.len() - 1)
+    block(sticky: leads-on or is-slight, above: if leads-on { 1.5em } else { 1.15em }, par(spans(part.spans)))
   } else if part.type == "bullets" {
     list(tight: false, ..part.items.map(spans))
   } else {
@@ -178,19 +182,19 @@
 #if book.brief != () {
   opener(book.brief_title, "brief", new-page: true)
   for entry in book.brief {
-    block(spacing: 1.25em, breakable: entry.spans.map(span => span.at("text", default: "").len()).sum(default: 0) > 700, grid(
+    block(spacing: 1.25em, breakable: length-of(entry.spans) > 700, grid(
       columns: (1.7em, 1fr), text(fill: accent, number-type: "old-style")[#entry.number],
       [#link(label("chapter-" + str(entry.number)), text(weight: "semibold", isolated(entry.title))) \ #spans(entry.spans)],
     ))
   }
 }
 
-#for (place, section) in book.sections.enumerate() {
+#for section in book.sections {
   opener(
     isolated(section.title), section.anchor, number: section.number, minutes: section.minutes, credit: section.credit,
     new-page: book.is_anthology and section.number != none,
   )
-  blocks(section.opening)
+  blocks(section.opening, opens: true, goes-on: section.rest != ())
   section.charts.map(chart).join()
   blocks(section.rest)
 }
@@ -226,4 +230,4 @@
 }
 
 #opener("How this edition was made", "making")
-#text(size: 9.5pt, book.making)
+#whole-if-short(text(size: 9.5pt, book.making))

@@ -30,7 +30,7 @@ def story_chart(story: StorySeries, days: Sequence[date]) -> Chart | None:
     if len(volumes) < FEWEST_DAYS or sum(volumes) < _FEWEST_POSTS:
         return None
     canvas, step, most = Canvas(), WIDTH / len(days), max(volumes)
-    busiest = max(read, key=lambda day: (read[day].posts, day))
+    busiest = max(read, key=lambda day: read[day].posts)
     has_room = width_of(str(most)) + 3 <= step
     for place, day in enumerate(days):
         centre = (place + 0.5) * step
