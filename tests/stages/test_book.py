@@ -26,7 +26,7 @@ def test_the_parts_come_in_order(sample_store, markdown):
     headings = [
         heading for heading in re.findall(r"(?m)^## (.*)", markdown(sample_store, LAST)) if heading != "Short items"
     ]
-    closing = ["What changed", "Coverage by account", "Sources", "How this edition was made"]
+    closing = ["What changed", "The longer view", "Coverage by account", "Sources", "How this edition was made"]
     assert headings == ["The day in brief", *(chapter.title for chapter in book.chapters), *closing]
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import regex
 import typst
@@ -31,7 +31,7 @@ def as_pdf(book: Book) -> bytes:
     data = json.dumps(_settable(_Manuscript(book).data()), ensure_ascii=False)
     source = (bundled("include") / "templates" / "book.typ").read_bytes()
     compiler = typst.Compiler(font_paths=fonts_for(data, book.edition), sys_inputs={"book": data})
-    return compiler.compile(source, format="pdf", timestamp=book.window.end)
+    return cast(bytes, compiler.compile(source, format="pdf", timestamp=book.window.end))
 
 
 def _settable(value: object) -> object:
