@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from datetime import date, timedelta
 from itertools import combinations, pairwise
 
@@ -10,12 +11,15 @@ from hypothesis import strategies as st
 from tests import scripted_model as fair
 from tests.feeds import changed, config_for, post, write_posts
 from tests.model_server import OUTAGE, model_server
-from tests.pipeline import draft_anthology, make_edition, published
+from tests.pipeline import draft_anthology, make_edition, published, remember_edition
 from tests.sql.memories import beliefs
 
 from xbook.book.text import Heading, lines_in, plain, quotes_in
 from xbook.config.anthology import last_period
+from xbook.config.calendar import window_of
+from xbook.config.settings import Schedule
 from xbook.errors import NothingToPublish
+from xbook.memory.storylines import days_covered
 from xbook.review.feedback import give_feedback
 from xbook.stages.synthesize.anthology.turning import cut_into_stretches
 from xbook.upkeep.retention import apply_retention
@@ -43,6 +47,7 @@ def test_it_follows_stories_through_days_and_says_who_moved(sample_store, sample
     days = {source.post_id: source.posted_at.date() for source in book.sources}
     assert len({days[post_id] for post_id in book.chapters[0].sources}) >= 3
     assert "@skerrow_bakes changed position" in text_of(book.changes)
+    assert re.search(r"@skerrow_bakes \(as of \d March\)", text_of(book.blocks))
     quotes = [quote.text for quote in quotes_in(book.blocks)]
     assert len(quotes) == len(set(quotes))
     assert sum(entry.posts for entry in book.coverage) == db.value("SELECT count(*) FROM xbook.posts")
@@ -85,7 +90,8 @@ def sentences_on(subject, things):
         )
 
 
-def test_a_story_that_starts_and_stops(store, tmp_path):
+def fortnight(store, tmp_path):
+    """Bread is told on every day, and a strike on five. Returns the config, the editions and the first post's time."""
     bread = sentences_on("Costly flour", ["bakeries", "loaves", "bakers", "millers", "ovens", "pastries"])
     rail = sentences_on("The railway strike", ["trains", "commuters", "stations", "drivers", "tickets", "timetables"])
     days = range(14)
@@ -94,14 +100,49 @@ def test_a_story_that_starts_and_stops(store, tmp_path):
     config = config_for(write_posts(tmp_path / "posts.json", posts))
     editions = [str(posts[0].posted_at.date() + timedelta(days=day + 1)) for day in days]
     for edition in editions:
-        make_edition(store, config, edition)
-    book = draft_anthology(store, config, editions[0], editions[-1]).book
+        remember_edition(store, config, edition)
+    return config, editions, posts[0].posted_at
+
+
+def test_a_story_starts_and_stops_only_where_its_voices_were_read(store, tmp_path):
+    config, editions, start = fortnight(store, tmp_path)
+
+    def drafted():
+        return draft_anthology(store, config, editions[0], editions[-1]).book
+
+    book = drafted()
     strike = next(chapter for chapter in book.chapters if "strike" in chapter.quotes[0].text)
-    began, ended = (posts[0].posted_at + timedelta(days=day) for day in (5, 9))
+    began, ended = (start + timedelta(days=day) for day in (5, 9))
     assert f"Began: {strike.title}, on {began.day} {began:%B}." in text_of(book.changes)
     assert f"Ended: {strike.title}, on {ended.day} {ended:%B}." in text_of(book.changes)
     assert text_of(book.changes).count(";") == 0  # Bread was there from the first day to the last.
     assert "10 posts" in text_of(strike.blocks)
+    assert "4 days" in text_of(strike.blocks[-1:])  # The fifth is over at 06:00.
+    assert not re.search("peak|busiest|loudest|most", text_of(book.blocks))  # Every day and every voice ties.
+    store.db.execute("UPDATE editions SET themed_posts = NULL WHERE edition = %s", [editions[4]])
+    store.db.execute("UPDATE analyses SET status = 'partial' WHERE edition = %s", [editions[11]])
+    assert drafted().changes == ()
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Asia/Kolkata"])
+def test_days_at_an_end_or_a_gap_count_in_part_even_as_the_clocks_change(store, zone):
+    schedule, editions = Schedule(timezone=zone), [date(2020, 10, 31), date(2020, 11, 1), date(2020, 11, 4)]
+    for edition in editions:
+        window = window_of(edition, schedule)
+        insert = "INSERT INTO editions (edition, window_start, window_end, plan) VALUES (%s, %s, %s, '{}')"
+        store.db.execute(insert, [str(edition), window.start, window.end])
+    covered = days_covered(store.db, list(map(str, editions)), zone)
+    assert {day.day: share for day, share in covered.items()} == {30: 0.75, 31: 1, 1: 0.25, 3: 0.75, 4: 0.25}
+
+
+def test_a_handle_that_changed_hands_is_its_latest_owners(sample_store, sample_config):
+    db = sample_store.db
+    first, second = db.column("SELECT account_id FROM post_themes GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 2")
+    handle = db.value("SELECT handle FROM accounts WHERE account_id = %s", [first])
+    db.execute("UPDATE accounts SET handle = %s WHERE account_id = %s", [handle, second])
+    book = draft_anthology(sample_store, sample_config, FIRST, LAST).book
+    assert [entry.handle for entry in book.coverage].count(handle) == 1
+    assert not any("check failed" in reason for reason in book.evaluation.review_reasons)
 
 
 def test_a_theme_is_an_id_a_name_or_words(sample_store, sample_config):
@@ -160,7 +201,7 @@ def test_a_model_writes_it_under_the_same_checks(sample_store, sample_config, mo
     def chronicle(asked):
         task, draft = asked.data["task"], fair.draft(asked)
         assert [stretch["posts"] for stretch in task["stretches"]]
-        told = [f"It was busiest on {task['figures']['busiest_day']}.", "It drew 8675309 posts."]
+        told = [f"It was last heard on {task['figures']['last_post_on']}.", "It drew 8675309 posts."]
         draft["paragraphs"][0] = {"heading": "The start", "sentences": draft["paragraphs"][0]["sentences"] + told}
         return draft
 
@@ -172,7 +213,7 @@ def test_a_model_writes_it_under_the_same_checks(sample_store, sample_config, mo
         assert len(server.requests) == calls
     assert {chapter.engine for chapter in book.chapters} == {"model"}
     assert (book.chapters[0].title, book.chapters[0].blocks[0]) == ("Story A", Heading(text="The start"))
-    assert "It was busiest on" in text_of(book.chapters[0].blocks)
+    assert "It was last heard on" in text_of(book.chapters[0].blocks)
     assert "8675309" not in json.dumps(book.model_dump(mode="json"))
 
 

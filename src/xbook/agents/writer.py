@@ -113,8 +113,8 @@ class Writer:
     @cached_property
     def _figures(self) -> dict[str, Figure]:
         history, theme_id, number = self._story.history, self._plan.theme_id, self._plan.number
-        if self._story.arc:
-            return self._arc_figures()
+        if arc := self._story.arc:
+            return self._arc_figures(has_peak=arc.peak is not None)
         named = {"chapter_volume": ("chapter_posts", number), "chapter_voices": ("chapter_accounts", number)}
         if len(self._plan.post_ids) < self._story.posts:
             named["whole_story_volume"] = ("story_posts", theme_id)
@@ -124,14 +124,13 @@ class Writer:
             named["story_was_silent_for"] = ("days_away", theme_id)
         return {key: figure(self._material, *name) for key, name in named.items()}
 
-    def _arc_figures(self) -> dict[str, Figure]:
+    def _arc_figures(self, *, has_peak: bool) -> dict[str, Figure]:
         names = {
             "story_volume": "story_posts",
             "story_voices": "story_accounts",
             "days_with_posts": "arc_days",
             "first_post_on": "arc_first",
-            "busiest_day": "arc_peak",
-            "busiest_day_volume": "arc_peak_posts",
+            **({"busiest_day": "arc_peak", "busiest_day_volume": "arc_peak_posts"} if has_peak else {}),
             "last_post_on": "arc_last",
         }
         return {key: figure(self._material, name, self._plan.theme_id) for key, name in names.items()} | {

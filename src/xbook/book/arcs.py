@@ -5,6 +5,9 @@ from typing import Literal
 
 from xbook.posts import Record
 
+Beginning = Literal["began", "under way", "unknown"]
+Ending = Literal["running", "ended", "unknown"]
+
 
 class Stretch(Record):
     """Consecutive days on which a story was about one thing."""
@@ -13,8 +16,8 @@ class Stretch(Record):
     last: date
     posts: int
     accounts: int
-    daily: float
-    """Its posts for each day that memory covers."""
+    daily: float | None
+    """Its posts for each 24 hours that memory covers. None where that is less than a day."""
     daily_before: float | None
     """The same for the stretch before, where there is one."""
     subject: str
@@ -28,14 +31,15 @@ class Arc(Record):
     last: date
     days: int
     """How many days had a post on it."""
-    peak: date
+    peak: date | None
+    """None in a tie, as is `leader`."""
     peak_posts: int
-    leader: str
+    leader: str | None
     leader_posts: int
     opener: str
     """Who posted first."""
-    beginning: Literal["began", "under way", "unknown"]
+    beginning: Beginning
     """Unknown where memory does not reach back far enough to tell."""
-    ending: Literal["running", "ended", "unknown"]
+    ending: Ending
     silent_days: int
-    """Between its last post and the end of memory."""
+    """Whole days between its last post and the end of memory."""

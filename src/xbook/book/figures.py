@@ -82,6 +82,12 @@ def _arc(material: Material, theme_id: str) -> Arc:
     raise LookupError(theme_id)
 
 
+def _peak(material: Material, theme_id: str) -> str:
+    if peak := _arc(material, theme_id).peak:
+        return wording.day_and_month(peak)
+    raise LookupError(theme_id)
+
+
 def _stretch(material: Material, number: str, index: str) -> Stretch:
     chapter = material.snapshot.chapter(int(number))
     if chapter and (stretch := chapter.sections[int(index)].stretch):
@@ -92,7 +98,8 @@ def _stretch(material: Material, number: str, index: str) -> Stretch:
 def _daily(posts: float | None) -> str:
     if posts is None:
         raise LookupError(posts)
-    return f"{round(posts):,} a day" if posts >= 1 else "less than one a day"
+    # Not round(), which would make a rise from 1.5 to 2.5 one from 2 to 2.
+    return f"{int(posts + 0.5):,} a day" if posts >= 1 else "less than one a day"
 
 
 def _backed(numeral: str, text: str) -> str:
@@ -119,7 +126,7 @@ _FIGURES: dict[str, Callable[..., str]] = {
     "echoes": _echoes,
     "arc_first": lambda m, theme: wording.day_and_month(_arc(m, theme).first),
     "arc_last": lambda m, theme: wording.day_and_month(_arc(m, theme).last),
-    "arc_peak": lambda m, theme: wording.day_and_month(_arc(m, theme).peak),
+    "arc_peak": _peak,
     "arc_days": lambda m, theme: counted(_arc(m, theme).days, "day"),
     "arc_silence": lambda m, theme: counted(_arc(m, theme).silent_days, "day"),
     "arc_peak_posts": lambda m, theme: counted(_arc(m, theme).peak_posts, "post"),

@@ -3,6 +3,7 @@
 from xbook.book.figures import figure
 from xbook.book.snapshot import Debate, Material, Position
 from xbook.book.text import Citation, Label, Mention, Spans, compose, joined, listed
+from xbook.config.calendar import is_anthology
 from xbook.posts import Side
 
 _MOST_NAMED = 6
@@ -34,7 +35,8 @@ def _side(debate: Debate, stance: Side, material: Material) -> Spans:
 
 def _holder(position: Position, material: Material) -> Spans:
     """Silence is not steadiness, so an older position shows its date."""
-    is_today = material.posts[position.post_id].posted_at in material.snapshot.window
+    snapshot = material.snapshot
+    is_today = material.posts[position.post_id].posted_at in snapshot.window and not is_anthology(snapshot.edition)
     return compose(
         "{who}{post}" if is_today else "{who} (as of {date}){post}",
         who=Mention(handle=position.handle),

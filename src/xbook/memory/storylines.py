@@ -23,6 +23,7 @@ class Appearance(NamedTuple):
 
     post_id: str
     account_id: int
+    edition: str
     posted_at: datetime
     day: date
     sentiment: Sentiment | None
@@ -68,8 +69,9 @@ def storylines(db: Database, first: date, last: date, timezone: str, first_of: i
         story.theme_ids.append(theme.theme_id)
         story_of[theme.theme_id] = story
     for theme_id, *post in db.rows(
-        "SELECT theme_id, post_id, posts.account_id, posts.posted_at, (posts.posted_at AT TIME ZONE %(zone)s)::date, "
-        "sentiment, quotable, text IS NOT NULL AS has_text FROM post_themes JOIN posts USING (post_id) "
+        "SELECT theme_id, post_id, posts.account_id, edition, posts.posted_at, "
+        "(posts.posted_at AT TIME ZONE %(zone)s)::date, sentiment, quotable, text IS NOT NULL AS has_text "
+        "FROM post_themes JOIN posts USING (post_id) "
         "WHERE recorded_to IS NULL AND edition BETWEEN %(first)s AND %(last)s AND theme_id = ANY(%(themes)s) "
         "ORDER BY posts.posted_at, post_id",
         named | {"themes": list(story_of)},
@@ -104,10 +106,23 @@ def readings(db: Database, editions: Collection[str]) -> dict[str, list[Reading]
     return dict(found)
 
 
-def posting_days(db: Database, first: date, last: date, timezone: str) -> list[date]:
-    """The calendar days on which any account posted, within those editions."""
-    return db.column(
-        "SELECT DISTINCT (posted_at AT TIME ZONE %s)::date FROM post_themes "
-        "WHERE recorded_to IS NULL AND edition BETWEEN %s AND %s ORDER BY 1",
-        [timezone, str(first), str(last)],
+def was_read(db: Database, account_ids: Collection[int], first: date, last: date) -> bool:
+    """Whether every edition from `first` to `last` reached memory, with all the posts of these accounts."""
+    count: int = db.value(
+        "SELECT count(DISTINCT (edition, account_id)) FROM xbook.coverage "
+        "WHERE edition = ANY(%s) AND account_id = ANY(%s) AND status IN ('ok', 'quiet')",
+        [list(remembered_editions(db, first, last)), list(account_ids)],
     )
+    return count == len(set(account_ids)) * ((last - first).days + 1)
+
+
+def days_covered(db: Database, editions: Collection[str], timezone: str) -> dict[date, float]:
+    """The share of each calendar day that those editions cover, oldest first. An edition straddles two days."""
+    rows = db.rows(
+        "SELECT day::date, least(1, sum(extract(epoch FROM least(closes, day + '1 day') - greatest(opens, day))) "
+        "/ 86400) FROM (SELECT window_start AT TIME ZONE %(zone)s AS opens, "
+        "window_end AT TIME ZONE %(zone)s AS closes FROM editions WHERE edition = ANY(%(editions)s)) windows, "
+        "generate_series(date_trunc('day', opens), closes, '1 day') day WHERE day < closes GROUP BY 1 ORDER BY 1",
+        {"zone": timezone, "editions": list(editions)},
+    )
+    return {day: float(share) for day, share in rows}

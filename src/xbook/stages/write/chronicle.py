@@ -15,11 +15,11 @@ _TREND_RATIO, _TREND_POSTS = 1.5, 1
 _FRAMES = {
     "overview": (
         "This story drew {posts} from {accounts}, on {days}.",
-        "Over {days}, {accounts} gave this {posts}.",
+        "On {days} in all, {accounts} gave this {posts}.",
         "It came up on {days}, in {posts} by {accounts}.",
         "In all, {accounts} wrote or shared {posts} on this, across {days}.",
         "There were {posts} here, from {accounts} and on {days}.",
-        "It ran to {posts} on {days}, shared among {accounts}.",
+        "It ran to {posts} by {accounts}, on {days}.",
         "On {days}, {accounts} kept this going with {posts}.",
         "The subject took {posts} from {accounts}, spread over {days}.",
     ),
@@ -36,7 +36,7 @@ _FRAMES = {
     "began": ("It began on {first}, with {opener}.", "{opener} was first to it, on {first}."),
     "under way": ("It had come up before this period.", "The story is older than these pages.", "It was not new."),
     "opening": (
-        "These first days had {stretch_posts} from {stretch_accounts}.",
+        "At first there were {stretch_posts} from {stretch_accounts}.",
         "At the outset, {stretch_accounts} gave it {stretch_posts}.",
         "It opened with {stretch_posts}, from {stretch_accounts}.",
     ),
@@ -55,6 +55,7 @@ _FRAMES = {
         "Another {stretch_posts} followed, from {stretch_accounts}.",
         "The volume changed little: {stretch_accounts}, {stretch_posts}.",
     ),
+    "unmeasured": ("Then came {stretch_posts}, from {stretch_accounts}.",),
     "joined": ("{joined} joined in.", "First heard on it here: {joined}.", "New to it: {joined}."),
     "running": (
         "The story was still running on {last}.",
@@ -70,6 +71,7 @@ _FRAMES = {
         "{accounts} gave it {posts}, most of all on {peak}.",
         "From {first} to {last}, in {posts}.",
     ),
+    "flat brief": ("{posts} on {days}.", "{accounts} gave it {posts}.", "From {first} to {last}, in {posts}."),
 }
 
 
@@ -78,6 +80,9 @@ class Chronicler:
         self._plan, self._material, self._arc = plan, material, arc
         parts = [chapter.number for chapter in material.snapshot.outline.chapters if chapter.theme_id == plan.theme_id]
         self._is_whole, self._opens, self._closes = len(parts) == 1, plan.number == parts[0], plan.number == parts[-1]
+        # In a flat or small story, the busiest day and the busiest voice are chance.
+        usual = material.snapshot.story(plan.theme_id).posts / arc.days
+        self._has_peak = arc.peak is not None and arc.peak_posts >= max(3, _TREND_RATIO * usual)
         self._parts = self._story_parts()
 
     def blocks(self, quotes_of: Callable[[Section], list[Block]], positions: Sequence[Block]) -> Iterator[Block]:
@@ -100,12 +105,11 @@ class Chronicler:
         if not self._opens:
             return ()
         arc, story = self._arc, self._material.snapshot.story(self._plan.theme_id)
-        # In a flat or small story, the busiest day and the busiest voice are chance.
         kinds = {
             "overview": True,
             arc.beginning: arc.beginning != "unknown",
-            "peak": arc.peak_posts >= max(3, _TREND_RATIO * story.posts / arc.days),
-            "leader": story.accounts > 1 and arc.leader_posts >= max(3, _TREND_RATIO * story.posts / story.accounts),
+            "peak": self._has_peak,
+            "leader": arc.leader and arc.leader_posts >= max(3, _TREND_RATIO * story.posts / story.accounts),
         }
         return joined(self._say(kind, self._plan.number - 1) for kind, applies in kinds.items() if applies)
 
@@ -115,12 +119,13 @@ class Chronicler:
         if len(stretch.joined) > _MOST_NAMED:
             names.append((figure(self._material, "stretch_others", self._plan.number, index, _MOST_NAMED),))
         newcomers = self._say("joined", turn, joined=listed(names)) if names else ()
-        return joined([self._say(_pace(stretch), turn, **parts), newcomers])
+        pace = "opening" if self._opens and index == 0 else _pace(stretch)
+        return joined([self._say(pace, turn, **parts), newcomers])
 
     def brief_line(self) -> Spans:
         plan, material = self._plan, self._material
         if self._is_whole:
-            sentences = [self._say("brief", plan.number - 1)]
+            sentences = [self._say("brief" if self._has_peak else "flat brief", plan.number - 1)]
         else:
             sentences = [sentence("{stretch_posts} from {stretch_accounts}.", **self._stretch_parts(0))]
         if plan.lead:
@@ -134,25 +139,26 @@ class Chronicler:
 
     def _story_parts(self) -> dict[str, Span]:
         named = {"posts": "story_posts", "accounts": "story_accounts"}
-        named |= {
-            key: f"arc_{key}" for key in ("first", "last", "days", "peak", "peak_posts", "leader_posts", "silence")
-        }
+        named |= {key: f"arc_{key}" for key in ("first", "last", "days", "peak_posts", "leader_posts", "silence")}
+        named |= {"peak": "arc_peak"} if self._has_peak else {}
         figures: dict[str, Span] = {
             key: figure(self._material, name, self._plan.theme_id) for key, name in named.items()
         }
-        return figures | {"leader": Mention(handle=self._arc.leader), "opener": Mention(handle=self._arc.opener)}
+        voices = {"leader": self._arc.leader, "opener": self._arc.opener}
+        return figures | {key: Mention(handle=handle) for key, handle in voices.items() if handle}
 
     def _stretch_parts(self, index: int) -> dict[str, Span]:
-        named = {"stretch_posts": "stretch_posts", "stretch_accounts": "stretch_accounts", "daily": "stretch_daily"}
+        named = {"stretch_posts": "stretch_posts", "stretch_accounts": "stretch_accounts"}
         stretch = self._plan.sections[index].stretch
-        named |= {"daily_before": "stretch_daily_before"} if stretch and stretch.daily_before is not None else {}
+        if stretch and _pace(stretch) != "unmeasured":
+            named |= {"daily": "stretch_daily", "daily_before": "stretch_daily_before"}
         return {key: figure(self._material, name, self._plan.number, index) for key, name in named.items()}
 
 
 def _pace(stretch: Stretch) -> str:
     now, before = stretch.daily, stretch.daily_before
-    if before is None:
-        return "opening"
+    if now is None or before is None:
+        return "unmeasured"
     if now >= max(before * _TREND_RATIO, before + _TREND_POSTS):
         return "louder"
     return "quieter" if now <= min(before / _TREND_RATIO, before - _TREND_POSTS) else "steady"

@@ -16,8 +16,8 @@ def charts_of(period: Period, told: Mapping[str, Storyline], claim_ids: Sequence
     """`told` holds the stories by name."""
     if not told:
         return Charts()
-    plan, read = period.day.plan, set(period.days)
-    days = [period.days[0] + step * DAY for step in range((period.days[-1] - period.days[0]).days + 1)]
+    plan, read = period.day.plan, period.days
+    days = [min(read) + step * DAY for step in range((max(read) - min(read)).days + 1)]
     zone = ZoneInfo(plan.config.schedule.timezone)
     closings = [min(datetime.combine(day + DAY, time(), zone), plan.window.end) for day in days]
     series = []

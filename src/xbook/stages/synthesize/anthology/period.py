@@ -16,7 +16,7 @@ from xbook.memory.analyses import AccountDay, Analysis, NotableQuote
 from xbook.memory.claims import configured_claims
 from xbook.memory.plans import Plan
 from xbook.memory.posts import as_printed, load_posts
-from xbook.memory.storylines import Reading, Storyline, posting_days, readings, remembered_editions, storylines
+from xbook.memory.storylines import Reading, Storyline, days_covered, readings, remembered_editions, storylines
 from xbook.posts import Record, Status, handle_key
 from xbook.stages.synthesize.day import Day, fingerprint
 from xbook.stages.synthesize.research import voice_of
@@ -34,8 +34,8 @@ class Period:
     theme_id: int | None
     stories: list[Storyline]
     readings: dict[str, list[Reading]]
-    days: list[date]
-    """The calendar days that memory has posts for."""
+    days: dict[date, float]
+    """The share of each calendar day that its editions cover."""
     missing: list[date]
     """The editions of its range that were never made."""
 
@@ -60,7 +60,7 @@ def load_period(db: Database, plan: Plan) -> Period:
     config, (first, last), theme_id = plan.config, days_of(plan.edition), _theme(db, plan.edition)
     editions, zone = remembered_editions(db, first, last), config.schedule.timezone
     read = readings(db, editions)
-    followed = {entry.account_id for entries in read.values() for entry in entries}
+    followed = set(_account_ids(read).values())
     stories = storylines(db, first, last, zone, theme_id)
     for story in stories:
         story.posts = [post for post in story.posts if post.account_id in followed]
@@ -76,7 +76,7 @@ def load_period(db: Database, plan: Plan) -> Period:
         theme_id=theme_id,
         stories=stories,
         readings=read,
-        days=posting_days(db, first, last, zone),
+        days=days_covered(db, editions, zone),
         missing=[day for day in span if str(day) not in editions],
     )
 
@@ -120,10 +120,15 @@ def _settings(plan: Plan) -> BookSettings:
     return plan.config.book_settings.model_copy(update=own | {"min_chapters": 1})
 
 
+def _account_ids(read: dict[str, list[Reading]]) -> dict[str, int]:
+    """A handle that changed hands is its latest owner's."""
+    return {handle: account for handle, entries in read.items() for entry in entries if (account := entry.account_id)}
+
+
 def _as_one_day(
     db: Database, plan: Plan, editions: list[str], read: dict[str, list[Reading]], stories: list[Storyline]
 ) -> Day:
-    ids = {handle: account for handle, entries in read.items() for entry in entries if (account := entry.account_id)}
+    ids = _account_ids(read)
     posts = as_printed(db, load_posts(db, [post_id for story in stories for post_id in _sample(story)]), ids)
     quotes = db.column(
         "SELECT quote FROM analyses, jsonb_array_elements(analysis -> 'quotes') quote "
