@@ -45,5 +45,8 @@ airflow:
       pool_slot: 4
       pool_description: Accounts that are scraped at once. Set XBOOK_POOL to this name.
 
-  # A book's settings are all in its config.yaml, so no variable has to be set.
-  variables: []
+  # A book's own settings are all in its config.yaml.
+  variables:
+    # Where alerts go, as JSON: see docs/operations.md. With none, they are only logged.
+    - variable_name: xbook_notifiers
+      variable_value: "[]"

@@ -45,6 +45,13 @@ services:
       XBOOK_S3_LOGIN: ${XBOOK_S3_LOGIN:-}
       XBOOK_S3_PASSWORD: ${XBOOK_S3_PASSWORD:-}
       XBOOK_S3_EXTRA: ${XBOOK_S3_EXTRA:-}
+      # Commands run in this service, and read no connection. A name with no value is passed on if .env sets it.
+      AWS_ACCESS_KEY_ID: ${XBOOK_S3_LOGIN:-}
+      AWS_SECRET_ACCESS_KEY: ${XBOOK_S3_PASSWORD:-}
+      AWS_ENDPOINT_URL:
+      OPENAI_API_KEY:
+      OPENAI_BASE_URL:
+      X_BEARER_TOKEN:
     depends_on:
       postgres:
         condition: service_healthy

@@ -30,7 +30,7 @@ class Deployment:
     config_file: Path | None = None
     """None for the book that the environment describes."""
     notifiers: tuple[BaseNotifier, ...] = ()
-    """With none, those that XBOOK_NOTIFIERS describes."""
+    """With none, those that XBOOK_NOTIFIERS describes, or the Airflow variable xbook_notifiers."""
 
     @classmethod
     def from_environment(cls) -> Deployment:

@@ -23,6 +23,7 @@ from xbook.local.events import RunEnded, RunRequest, TaskEvent, TaskState
 from xbook_operators import callbacks
 from xbook_operators.account import ScrapeOperator
 from xbook_operators.review import DraftSensor
+from xbook_operators.task import cause_of
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -84,7 +85,7 @@ class InlineRuns:
         self._label = getattr(context["ti"], "rendered_map_index", None) or ""
         error = context.get("exception")
         if isinstance(error, BaseException):
-            cause = error.__cause__ if isinstance(error.__cause__, XbookError) else error
+            cause = cause_of(error)
             message = str(cause) if isinstance(cause, XbookError) else f"{type(cause).__name__}: {cause}"
             self._tell(state, message, bad_input=isinstance(cause, InputError))
         else:

@@ -10,7 +10,7 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
 
-from airflow.sdk import BaseNotifier, conf
+from airflow.sdk import BaseNotifier, Variable, conf
 from airflow.sdk.exceptions import AirflowTaskTimeout
 from airflow.sdk.execution_time.timeout import timeout
 
@@ -46,7 +46,7 @@ def send_alert(context: Context, kind: Kind, text: str) -> bool:
     alert = Alert(kind, f"xbook{f' {name}' if name else ''}: {TITLES[kind]}", text, _url(deployment, kind, context))
     log.warning("%s. %s", alert.title, text)
     try:
-        notifiers = [*deployment.notifiers] or _described_in_environment()
+        notifiers = [*deployment.notifiers] or _described_in_settings()
     except ValueError as error:
         log.error("No alert was sent. %s", error)
         return False
@@ -76,9 +76,10 @@ def _made_from(description: dict[str, Any]) -> BaseNotifier:
     return kind(**{name: value for name, value in description.items() if name != "class"})
 
 
-def _described_in_environment() -> list[Any]:
+def _described_in_settings() -> list[Any]:
+    text = os.environ.get(NOTIFIERS_VARIABLE, "").strip() or Variable.get(NOTIFIERS_VARIABLE.lower(), "")
     try:
-        described = json.loads(os.environ.get(NOTIFIERS_VARIABLE, "").strip() or "[]")
+        described = json.loads(text.strip() or "[]")
     except ValueError:
         described = None
     entries = described if isinstance(described, list) else [described]

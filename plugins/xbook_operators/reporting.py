@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
+import psycopg2
 from airflow.sdk import Variable
 from airflow.sdk.observability import stats
 
@@ -16,7 +17,7 @@ from xbook.operations.statistics import Counts, EndedTry, Outcome, record_try
 from xbook_operators.account import AnalyzeOperator
 from xbook_operators.deployment import deployment_of
 from xbook_operators.notifying import send_alert
-from xbook_operators.task import known_edition, own_store, try_id_of
+from xbook_operators.task import cause_of, known_edition, own_store, try_id_of
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -37,7 +38,7 @@ def report_try(context: Context, outcome: Outcome, *, alerts: bool = True) -> No
 
                 send = partial(_send_with_reason, context)
                 raise_alerts(store.db, failures(store.db, ended.ended_at), send, ended.ended_at)
-    except XbookError as error:
+    except (XbookError, psycopg2.Error) as error:
         log.info("This try is missing from the statistics. %s", error)
         if alerts:
             _alert_without_database(context, ended)
@@ -75,7 +76,7 @@ def _send_with_reason(context: Context, kind: Kind, text: str) -> bool:
     """Only our own messages are known to hold no secret, so of another error it gives the type."""
     error = context.get("exception")
     if isinstance(error, BaseException):
-        cause = error.__cause__ if isinstance(error.__cause__, XbookError) else error
+        cause = cause_of(error)
         reason = str(cause) if isinstance(cause, XbookError) else f"{type(cause).__name__}. See its log."
         text = f"{text}\n{context['ti'].task_id}: {reason[:_LONGEST_REASON]}"
     return send_alert(context, kind, text)

@@ -82,6 +82,11 @@ def claimed_config(store: Store, context: Context) -> Config:
     return config
 
 
+def cause_of(error: BaseException) -> BaseException:
+    """Our own error, where `task_store` put it inside one of Airflow's."""
+    return error.__cause__ if isinstance(error.__cause__, XbookError) else error
+
+
 def try_id_of(context: Context) -> str:
     instance = context["ti"]
     return f"{instance.dag_id} {instance.run_id} {instance.task_id} {instance.map_index} {instance.try_number}"
@@ -117,8 +122,10 @@ def service_connection(connection_id: str, find: Callable[[str], Any] | None = N
         login = f"{quote(connection.login, safe='')}@" if connection.login else ""
         address = f"{scheme}://{login}{address}" + (f":{connection.port}" if connection.port else "")
     elif address and "://" not in address:
-        scheme = "http" if connection.conn_type == "http" else "https"
-        port, path = f":{connection.port}" if connection.port else "", connection.schema or ""
+        scheme, path = "http" if connection.conn_type == "http" else "https", connection.schema or ""
+        if path in ("http", "https"):  # As Airflow's own HTTP hook reads the schema.
+            scheme, path = path, ""
+        port = f":{connection.port}" if connection.port else ""
         address = f"{scheme}://{address}{port}/{path}".rstrip("/")
     return Endpoint(address, connection.password or None)
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
-from airflow.sdk import BaseNotifier
+from airflow.sdk import BaseNotifier, Connection
 from airflow.sdk.exceptions import AirflowFailException
 
 from xbook.config.settings import Identity
@@ -16,7 +16,7 @@ from xbook_operators import callbacks, notifying, reporting
 from xbook_operators.dags.daily import daily_dag
 from xbook_operators.deployment import Deployment
 from xbook_operators.factory import airflow_dags
-from xbook_operators.task import task_store
+from xbook_operators.task import service_connection, task_store
 
 
 class Keeping(BaseNotifier):
@@ -82,10 +82,19 @@ def test_another_librarys_message_stays_in_the_log(in_store, inbox):
     assert "account.scrape: KeyError. See its log." in inbox.read()[0]
 
 
-def test_with_no_usable_database_a_failure_still_alerts_once(in_store, inbox, monkeypatch):
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DELETE FROM migrations WHERE name = (SELECT max(name) FROM migrations)",
+        "DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET default_transaction_read_only = on', current_database()); "
+        "END $$",
+    ],
+    ids=["not migrated", "read-only"],
+)
+def test_with_no_usable_database_a_failure_still_alerts_once(in_store, inbox, monkeypatch, change):
     variables = {}
     monkeypatch.setattr(reporting, "Variable", SimpleNamespace(get=variables.get, set=variables.__setitem__))
-    in_store.db.execute("DELETE FROM migrations WHERE name = (SELECT max(name) FROM migrations)")
+    in_store.db.execute(change)
     for _ in range(3):
         callbacks.on_failure(context_of(Keeping(inbox.file), task_id="plan", index=-1))
     assert len(inbox.read()) == 1
@@ -106,9 +115,10 @@ def test_a_notifiers_template_serves_each_alert(inbox):
     assert inbox.read() == ["first", "second"]
 
 
-def test_the_environment_describes_the_bundled_dags_notifiers(inbox, monkeypatch):
+@pytest.mark.parametrize("setting", ["XBOOK_NOTIFIERS", "AIRFLOW_VAR_XBOOK_NOTIFIERS"])
+def test_a_setting_describes_the_bundled_dags_notifiers(inbox, monkeypatch, setting):
     monkeypatch.setitem(sys.modules, "team", SimpleNamespace(Keeping=Keeping))
-    monkeypatch.setenv("XBOOK_NOTIFIERS", json.dumps([{"class": "team.Keeping", "file": inbox.file}]))
+    monkeypatch.setenv(setting, json.dumps([{"class": "team.Keeping", "file": inbox.file}]))
     assert notifying.send_alert(context_of(), "review", "It waits.")
     assert inbox.read() == ["xbook: an edition waits for review\nIt waits.\nhttp://localhost:8080/xbook/"]
 
@@ -143,3 +153,8 @@ def test_the_factory_names_its_dags_and_assets_and_checks_its_notifiers(tmp_path
     assert (outlets["synthesize"], outlets["publish"]) == (["xbook_facts_tech"], ["xbook_books_tech"])
     with pytest.raises(InputError, match="instances of Airflow's BaseNotifier"):
         airflow_dags(config, notifiers=[Keeping])
+
+
+def test_a_key_goes_over_https_where_the_connections_schema_says_so():
+    connection = Connection(conn_id="xbook_openai", conn_type="http", host="models.example/v1", schema="https")
+    assert service_connection("xbook_openai", lambda _: connection).url == "https://models.example/v1"

@@ -18,6 +18,7 @@ from packaging.utils import canonicalize_name
 from xbook.config.storage import Storage
 from xbook.errors import InputError
 from xbook.storage.endpoints import Service
+from xbook_operators.deployment import NOTIFIERS_VARIABLE
 from xbook_operators.import_settings import read_settings
 
 ROOT = Path(__file__).parents[2]
@@ -61,7 +62,7 @@ def test_the_image_has_the_pinned_airflow_and_is_not_root():
 def test_compose_publishes_on_loopback_and_holds_no_secret():
     services = COMPOSE["services"].values()
     assert {port.split(":")[0] for service in services for port in service.get("ports", ())} == {"127.0.0.1"}
-    settings = {name: value for service in services for name, value in service["environment"].items()}
+    settings = {name: value for service in services for name, value in service["environment"].items() if value}
     secrets = [value for name, value in settings.items() if re.search(r"(PASSWORD|SECRET|KEYS?|CONN|BASE_URL)$", name)]
     assert secrets
     assert [value for value in secrets if not re.search(r"(^|:)\$\{[^}]+\}(@|$)", value)] == []
@@ -90,6 +91,7 @@ def test_the_settings_file_lists_what_xbook_reads_and_no_secret():
     assert {connection.conn_id for connection in settings.connections} == read
     assert not any(connection.conn_password for connection in settings.connections)
     assert [pool.pool_name for pool in settings.pools] == [COMPOSE["x-airflow"]["environment"]["XBOOK_POOL"]]
+    assert [variable.variable_name for variable in settings.variables] == [NOTIFIERS_VARIABLE.lower()]
 
 
 def test_a_wrong_settings_file_names_the_key_and_not_the_value(tmp_path):
@@ -103,6 +105,7 @@ IMPORT_THRICE = """
 import os, sys
 from airflow import settings
 from airflow.models import Connection, Pool, Variable
+from xbook_operators.deployment import NOTIFIERS_VARIABLE
 from xbook_operators.import_settings import main
 
 Connection.metadata.create_all(settings.engine)

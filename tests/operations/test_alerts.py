@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime, timedelta
 
+import psycopg2
 import pytest
 from tests.feeds import changed
 from tests.model_server import model_server
@@ -134,3 +135,11 @@ def test_tokens_count_for_the_try_that_spent_them_and_towards_the_budget(store, 
     assert watching.budgets(db, datetime.now(UTC)) == []
     db.execute("UPDATE editions SET plan = jsonb_set(plan, '{config,model,max_tokens_per_revision}', %s)", [str(spent)])
     assert f"{spent:,} model tokens" in watching.budgets(db, datetime.now(UTC))[0].line
+
+
+def test_an_alert_that_cannot_be_recorded_is_not_sent_again_and_again(store):
+    sent = []
+    store.db.execute("ALTER TABLE alerts ADD CHECK (false)")
+    with pytest.raises(psycopg2.Error):
+        raise_alerts(store.db, [Matter("late", "a", "a")], lambda _, text: not sent.append(text), NOON)
+    assert sent == []

@@ -109,3 +109,12 @@ def test_restoring_refuses_before_it_writes(backup, empty_server, xbook, tmp_pat
 
 def test_a_backup_overwrites_no_other(backup, sample_store, xbook):
     assert "is not empty" in xbook(sample_store, "backup", backup).stderr
+
+
+def test_a_backup_says_when_the_folder_lacks_published_books(sample_store, xbook, monkeypatch, tmp_path, caplog):
+    sample_store.artifacts.delete(f"books/{SAMPLE_EDITIONS[0]}")
+    assert xbook(sample_store, "backup", tmp_path / "partial").exit_code == 0
+    assert f"lacks edition {SAMPLE_EDITIONS[0]}" in caplog.text
+    monkeypatch.setenv("XBOOK_HOME", str(tmp_path / "elsewhere"))
+    refused = xbook(None, "backup", tmp_path / "empty")
+    assert (refused.exit_code, "XBOOK_HOME" in refused.stderr, (tmp_path / "empty").exists()) == (2, True, False)

@@ -3,7 +3,7 @@ import pytest
 from xbook.errors import InputError
 from xbook.storage.artifacts import Artifacts
 from xbook.storage.endpoints import Endpoint, OwnConnections, find_endpoint
-from xbook.storage.ownership import claim_store, database_owner
+from xbook.storage.ownership import claim_store, database_owner, record_name
 from xbook.storage.store import Store
 
 
@@ -51,3 +51,22 @@ def test_a_named_book_takes_its_own_connection_then_the_shared_one_and_never_the
 def test_a_named_book_never_posts_to_the_shared_webhook():
     connections = OwnConnections("north", lambda key: Endpoint(secret="theirs" if key == "xbook_webhook" else None))
     assert find_endpoint("webhook", connections) == Endpoint()
+
+
+def test_a_named_book_does_not_start_over_in_a_folder_without_its_books(sample_store, tmp_path):
+    record_name(sample_store, "north")
+    with pytest.raises(InputError, match="lacks edition 2019-03-04"):
+        claim_store(Store(sample_store.db, Artifacts(tmp_path)), "north")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_renaming_does_not_take_another_books_folder(store, new_store, xbook, monkeypatch, tmp_path):
+    other = new_store()
+    claim_store(store, "north")
+    claim_store(other, "south")
+    (tmp_path / "west.yaml").write_text("name: west")
+    monkeypatch.setenv("XBOOK_DATABASE_URL", new_store.url_of(store))
+    monkeypatch.setenv("XBOOK_HOME", other.artifacts.location(""))
+    assert xbook(None, "migrate", "--rename", "--config", tmp_path / "west.yaml").exit_code == 2
+    claim_store(other, "south")
+    assert database_owner(store.db) == "north"

@@ -12,7 +12,7 @@ from xbook.cli.output import result
 from xbook.cli.services import config_option, database_url, opened_store
 from xbook.config.loading import load_identity
 from xbook.storage import migrations
-from xbook.storage.ownership import record_name
+from xbook.storage.ownership import rename_book
 from xbook.storage.read_only import read_only_rows
 from xbook.storage.store import open_store
 
@@ -39,5 +39,5 @@ def migrate(config_file: Path | None, rename: bool) -> None:
     with database_url() as url, open_store({"dsn": url}) as store:
         applied = migrations.migrate(store.db)
         if rename:
-            record_name(store, load_identity(config_file).name)
+            rename_book(store, load_identity(config_file).name)
     result("\n".join(f"Applied {name}" for name in applied) or "The schema is up to date.")

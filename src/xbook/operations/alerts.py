@@ -49,9 +49,13 @@ def raise_alerts(db: Database, matters: Iterable[Matter], send: Send, now: datet
         by_kind.setdefault(matter.kind, []).append(matter)
     for kind, found in by_kind.items():
         with db.transaction():
-            if (new := _due(db, kind, found, now)) and send(kind, _digest(new)):
-                rows = [(kind, matter.subject, now) for matter in new]
-                db.execute_many("INSERT INTO alerts (kind, subject, sent_at) VALUES %s", rows)
+            if not (new := _due(db, kind, found, now)):
+                continue
+            # Recorded first, or a database that takes no writes would have it sent at every call.
+            rows = [(kind, matter.subject, now) for matter in new]
+            db.execute_many("INSERT INTO alerts (kind, subject, sent_at) VALUES %s", rows)
+            if not send(kind, _digest(new)):
+                db.execute("DELETE FROM alerts WHERE kind = %s AND sent_at = %s", [kind, now])
 
 
 def _due(db: Database, kind: Kind, found: list[Matter], now: datetime) -> list[Matter]:

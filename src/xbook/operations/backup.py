@@ -1,6 +1,7 @@
 """A book's database and artifacts, in a folder: tables/, files/, and backup.json, which is written last."""
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -17,13 +18,15 @@ from xbook.posts import Record
 from xbook.storage.artifacts import Artifacts
 from xbook.storage.database import Database
 from xbook.storage.migrations import applied_migrations, known_migrations, migrate
-from xbook.storage.ownership import NAME_KEY, database_owner, record_name
+from xbook.storage.ownership import database_owner, missing_books, record_name, recorded_name
 from xbook.storage.places import record_storage
 from xbook.storage.store import Store
 
 # Named, since XBOOK_HOME also holds the embedded servers and their passwords.
 _FOLDERS = ("books", "drafts", "library", "raw_data", "transcripts")
 _MANIFEST = "backup.json"
+
+log = logging.getLogger(__name__)
 
 
 class Manifest(Record):
@@ -44,6 +47,7 @@ class Manifest(Record):
 def back_up(store: Store, folder: Path) -> Manifest:
     """Tasks may run meanwhile. Rows come first, and a task writes a file before the row that names it."""
     db = store.db
+    _check_the_books_are_there(store)
     with _explained(f"write the backup in {folder}"):
         if folder.exists() and any(folder.iterdir()):
             raise InputError(f"{folder} is not empty. Name a new folder for each backup.")
@@ -89,6 +93,15 @@ def restore(store: Store, folder: Path, config: Config) -> Manifest:
     return manifest
 
 
+def _check_the_books_are_there(store: Store) -> None:
+    """With some of them it is the right folder, and a backup is all the more needed."""
+    if missing := missing_books(store.db, store.artifacts):
+        fault = f"{store.artifacts.location('')} lacks edition {missing[0]}"
+        if len(missing) == store.db.value("SELECT count(*) FROM revisions WHERE is_current"):
+            raise InputError(f"{fault}, and holds no other published book. Set XBOOK_HOME to this book's folder.")
+        log.warning("%s, so the backup does too. Clear its `publish` to write it again.", fault)
+
+
 def _verified(folder: Path) -> Manifest:
     try:
         manifest = Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
@@ -113,7 +126,7 @@ def _require_empty(db: Database, manifest: Manifest) -> None:
 
 
 def _require_no_other_files(artifacts: Artifacts, manifest: Manifest) -> None:
-    if (owner := artifacts.read(NAME_KEY)) and owner.decode(errors="replace").strip() != manifest.name:
+    if recorded_name(artifacts) not in (None, manifest.name):
         raise InputError(f"{artifacts.location('')} is another book's. Restore to an empty folder or prefix.")
     for key in _keys(artifacts):
         if hashlib.sha256(artifacts.read(key) or b"").hexdigest() != manifest.sha256.get(f"files/{key}"):

@@ -1,5 +1,6 @@
 """One Postgres connection, in autocommit outside `transaction`."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -17,6 +18,12 @@ Parameters = Sequence[object] | Mapping[str, object] | None
 
 PRIVATE_SCHEMA = "xbook_store"
 _ROWS_A_STATEMENT = 1000
+# An @ after the place of the password: the driver would take part of it for the host or port, and repeat it.
+_UNESCAPED_PASSWORD = re.compile(r"postgres(?:ql)?://[^@/]*[@/][^?]*@")
+_MALFORMED = (
+    "The database address is malformed. Write it as postgresql://user:password@host/database, "
+    "with %40 for an @ in a part, %2F for a / and %25 for a %."
+)
 
 
 @cache
@@ -28,6 +35,8 @@ def query(name: str) -> str:
 class Database:
     def __init__(self, connection: Mapping[str, Any]) -> None:
         settings: dict[str, Any] = {"application_name": "xbook", "connect_timeout": 10, "client_encoding": "UTF8"}
+        if _UNESCAPED_PASSWORD.match(connection.get("dsn", "")):
+            raise InputError(_MALFORMED)
         try:
             self.connection: psycopg2.extensions.connection = psycopg2.connect(**(settings | dict(connection)))
         except psycopg2.OperationalError as error:
@@ -37,9 +46,7 @@ class Database:
             ) from None
         except psycopg2.ProgrammingError:
             # The driver's message would repeat the address, password included.
-            raise InputError(
-                "The database address is malformed. Write it as postgresql://user:password@host/database."
-            ) from None
+            raise InputError(_MALFORMED) from None
         self.connection.autocommit = True
         self._now: datetime | None = None
         self._in_transaction = False

@@ -4,12 +4,12 @@ import logging
 
 from xbook.config.storage import Storage
 from xbook.errors import InputError
-from xbook.storage.artifacts import book_folder
+from xbook.storage.artifacts import Artifacts, Place, book_folder
 from xbook.storage.database import Database
 from xbook.storage.places import record_storage, recorded_storage
 from xbook.storage.store import Store
 
-NAME_KEY = "book-name.txt"
+_NAME_KEY = "book-name.txt"
 _UNNAMED = ""
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,20 @@ def claim_store(store: Store, name: str | None, storage: Storage | None = None) 
             _switch_storage(store, storage)
         _require_own_folder(store, name)
         if name:
+            _require_its_books(store)
             record_name(store, name)
+
+
+def rename_book(store: Store, name: str | None) -> None:
+    with store.db.transaction(lock="ownership"):
+        owner = _folder_owner(store.artifacts)
+        if owner not in (None, database_owner(store.db), name):
+            raise InputError(
+                f"{store.artifacts.location('')} holds {_called(owner)}, and this database does not. "
+                "Set XBOOK_HOME to the folder of the book to rename."
+            )
+        _require_its_books(store)
+        record_name(store, name)
 
 
 def require_own_database(db: Database, name: str | None) -> None:
@@ -41,7 +54,7 @@ def require_one_book(store: Store) -> None:
         return  # The database itself names the place, and `xbook sql` should need no keys to a bucket.
     if (owner := database_owner(store.db)) is not None:
         _require_own_folder(store, owner)
-        if owner and store.artifacts.read(NAME_KEY) is None:
+        if owner and recorded_name(store.artifacts) is None:
             raise InputError(
                 f"{store.artifacts.location('')} is not the folder of {_called(owner)}, which this database holds. "
                 "Name that book's folder, or restore it."
@@ -56,10 +69,15 @@ def record_name(store: Store, name: str | None) -> None:
                 "ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE settings.value <> excluded.value",
                 [name],
             )
-            store.artifacts.write(NAME_KEY, f"{name}\n".encode())
+            store.artifacts.write(_NAME_KEY, f"{name}\n".encode())
         else:
             store.db.execute("DELETE FROM settings WHERE name = 'book_name'")
-            store.artifacts.delete(NAME_KEY)
+            store.artifacts.delete(_NAME_KEY)
+
+
+def recorded_name(artifacts: Artifacts) -> str | None:
+    content = artifacts.read(_NAME_KEY)
+    return None if content is None else content.decode(errors="replace").strip()
 
 
 def database_owner(db: Database) -> str | None:
@@ -76,12 +94,17 @@ def require_moved(store: Store, storage: Storage) -> None:
     old, new = store.artifacts.location(""), store.places.of(storage)
     if old == new.location(""):
         return
-    for edition in store.db.column("SELECT edition FROM revisions WHERE is_current ORDER BY 1"):
-        if new.read(f"{book_folder(edition)}/book.json") is None:
-            raise InputError(
-                f"This book's files are in {old}, and the config's storage, {new.location('')}, "
-                f"lacks edition {edition}. Copy the files there, or set storage.location back."
-            )
+    if missing := missing_books(store.db, new):
+        raise InputError(
+            f"This book's files are in {old}, and the config's storage, {new.location('')}, "
+            f"lacks edition {missing[0]}. Copy the files there, or set storage.location back."
+        )
+
+
+def missing_books(db: Database, place: Artifacts | Place) -> list[str]:
+    """The published editions whose files are not there."""
+    published = db.column("SELECT edition FROM revisions WHERE is_current ORDER BY 1")
+    return [edition for edition in published if place.read(f"{book_folder(edition)}/book.json") is None]
 
 
 def _switch_storage(store: Store, storage: Storage) -> None:
@@ -94,19 +117,28 @@ def _switch_storage(store: Store, storage: Storage) -> None:
 
 
 def _require_own_folder(store: Store, name: str | None) -> None:
-    artifacts = store.artifacts
-    recorded = artifacts.read(NAME_KEY)
-    if recorded is not None:
-        owner = recorded.decode(errors="replace").strip()
-    elif name and (artifacts.keys("books") or artifacts.keys("raw_data")):
-        owner = _UNNAMED
-    else:
-        return
-    if owner != (name or _UNNAMED):
+    owner = _folder_owner(store.artifacts) if name else recorded_name(store.artifacts)
+    if owner not in (None, name or _UNNAMED):
         raise InputError(
-            f"{artifacts.location('')} holds {_called(owner)}, not {_called(name)}. "
+            f"{store.artifacts.location('')} holds {_called(owner)}, not {_called(name)}. "
             "Give each book its own folder. If the book was renamed, run `xbook migrate --rename`."
         )
+
+
+def _require_its_books(store: Store) -> None:
+    """A folder that is new to the book, as after a renaming or on a worker with a disk of its own, would split it."""
+    if recorded_name(store.artifacts) is None and (missing := missing_books(store.db, store.artifacts)):
+        raise InputError(
+            f"{store.artifacts.location('')} lacks edition {missing[0]}, which this database has published. "
+            "Move the book's files there, or name their folder in XBOOK_HOME or storage.location."
+        )
+
+
+def _folder_owner(artifacts: Artifacts) -> str | None:
+    """None while no book has used it."""
+    if (name := recorded_name(artifacts)) is not None:
+        return name
+    return _UNNAMED if artifacts.keys("books") or artifacts.keys("raw_data") else None
 
 
 def _called(name: str | None) -> str:
