@@ -28,6 +28,7 @@ CREATE TABLE model_replies (
     cause text,          -- why it went unanswered; NULL for a valid reply
     body text NOT NULL,  -- the reply as JSON, or the reason that there is none
     post_ids text[] NOT NULL,
+    call_ids bigint[] NOT NULL DEFAULT '{}',  -- the calls that it took, which a book counts as its cost
     updated_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (edition, request_hash)
 );

@@ -59,13 +59,15 @@ class Purpose:
     """None where tools choose the posts."""
 
 
-def usage_of(db: Database, edition: str) -> Usage:
-    """Over all of the edition's revisions."""
+def usage_of(db: Database, edition: str, *, only_kept: bool = False) -> Usage:
+    """Over all of the edition's revisions. `only_kept` leaves out what a crash, an outage or a twin run wasted."""
+    kept = "AND call_id IN (SELECT unnest(call_ids) FROM model_replies WHERE edition = %(edition)s)" * only_kept
     totals = db.row(
         "SELECT count(*) AS calls, coalesce(sum(input_tokens), 0)::bigint AS input, "
         "coalesce(sum(output_tokens), 0)::bigint AS output, "
-        "CASE WHEN count(cost) = count(*) THEN sum(cost)::float END AS cost FROM model_calls WHERE edition = %s",
-        [edition],
+        "CASE WHEN count(cost) = count(*) THEN sum(cost)::float END AS cost "
+        f"FROM model_calls WHERE edition = %(edition)s {kept}",
+        {"edition": edition},
     )
     return Usage(*totals)
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from time import monotonic, sleep
 from typing import Any
@@ -30,6 +30,8 @@ class Budget:
 
     attempts: int
     used: int = 0
+    answered: list[int] = field(default_factory=list)
+    """The ids of the calls that reached the model."""
 
     @property
     def spent(self) -> bool:
@@ -70,6 +72,8 @@ class Line:
         while True:
             call_id, reply = self._call_once(call)
             budget.used += reply.outcome != "unsupported"
+            if reply.outcome not in ("unavailable", "unsupported"):
+                budget.answered.append(call_id)
             if reply.outcome != "unavailable":
                 return reply
             failures += 1

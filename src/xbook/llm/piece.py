@@ -45,18 +45,18 @@ class Piece(Generic[T]):
         failed = request_hash(asked, remedies, conversation.limit, conversation.later_wording(), self.divisible)
         if isinstance(failure := replay.find(failed), Unanswered):
             raise failure
+        budget = Budget(self.settings.attempts)
         try:
-            body = object_in(self._valid_reply(line).text)
+            body = object_in(self._valid_reply(line, budget).text)
         except Unanswered as unanswered:
             log.warning("%s gave no answer to %s: %s.", line.model, conversation.request.prompt, unanswered.reason)
             if not unanswered.may_pass:
-                replay.keep(failed, unanswered, conversation.request.post_ids)
+                replay.keep(failed, unanswered, conversation.request.post_ids, budget.answered)
             raise
-        replay.keep(asked, body, conversation.request.post_ids)
+        replay.keep(asked, body, conversation.request.post_ids, budget.answered)
         return self.schema.model_validate_json(body)
 
-    def _valid_reply(self, line: Line) -> Reply:
-        budget = Budget(self.settings.attempts)
+    def _valid_reply(self, line: Line, budget: Budget) -> Reply:
         while (reply := line.call(self._next_call(line), budget)).outcome != "ok":
             if budget.spent or self._is_final(reply):
                 raise Unanswered(reply.problem, SMALLER_MAY_DO.get(reply.outcome, "bad_reply"))

@@ -29,8 +29,8 @@ class Replay:
             return None
         return Unanswered(stored.body, stored.cause) if stored.cause else str(stored.body)
 
-    def keep(self, request: str, ending: str | Unanswered, post_ids: Collection[str]) -> None:
+    def keep(self, request: str, ending: str | Unanswered, post_ids: Collection[str], call_ids: list[int]) -> None:
         cause, body = (ending.cause, ending.reason) if isinstance(ending, Unanswered) else (None, ending)
         key = {"edition": self.edition, "request_hash": request_hash(request, self.draft)}
-        row = key | {"cause": cause, "body": body, "post_ids": sorted(post_ids)}
+        row = key | {"cause": cause, "body": body, "post_ids": sorted(post_ids), "call_ids": call_ids}
         upsert(self.db, "model_replies", list(key), [row])

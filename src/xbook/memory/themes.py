@@ -14,6 +14,12 @@ from xbook.storage.writes import Scope, believe, upsert
 
 POST_THEME_COLUMNS = ("post_id", "theme_id", "edition", "account_id", "posted_at")
 
+# A sequence would skip the ids of a try that was rolled back, and a book names its themes. No theme is ever deleted.
+_NEW_THEME = """
+INSERT INTO themes (theme_id) OVERRIDING SYSTEM VALUE SELECT coalesce(max(theme_id), 0) + 1 FROM themes
+RETURNING theme_id
+"""
+
 
 @dataclass(frozen=True)
 class FoundTheme:
@@ -39,7 +45,7 @@ def themes_of(db: Database, edition: str) -> dict[str, int]:
 
 def save_themes(db: Database, edition: str, themes: Sequence[FoundTheme]) -> set[tuple[int, int]]:
     """Returns the pairs of account and theme whose posts changed. The caller holds the memory lock."""
-    ids = [theme.theme_id or db.value("INSERT INTO themes DEFAULT VALUES RETURNING theme_id") for theme in themes]
+    ids = [theme.theme_id or db.value(_NEW_THEME) for theme in themes]
     post_ids = [post_id for theme in themes for post_id in theme.post_ids]
     select = "SELECT post_id, account_id, posted_at FROM posts WHERE post_id = ANY(%s)"
     posts = {row.post_id: row for row in db.rows(select, [post_ids])}

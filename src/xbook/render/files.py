@@ -5,6 +5,7 @@ from functools import lru_cache
 from xbook.book.edition import Book
 from xbook.errors import XbookError
 from xbook.render.epub import as_epub
+from xbook.render.short import SHORT_FILES, render_short
 from xbook.render.templates import context_of, filled
 from xbook.storage.artifacts import Artifacts
 
@@ -33,7 +34,8 @@ def file_of(book: Book, name: str) -> bytes:
 
 def write_book(artifacts: Artifacts, folder: str, book: Book) -> None:
     """Renders every format before it writes any."""
-    for name, content in _files(book.to_json()):
+    shorts = [(name, render_short(book, name).encode()) for name in SHORT_FILES]
+    for name, content in [*shorts, *_files(book.to_json())]:
         artifacts.write(f"{folder}/{name}", content)
 
 

@@ -51,7 +51,9 @@ class Artifacts:
         self._place.write(key, content)
 
     def delete(self, key: str) -> None:
-        """A file, or a folder with all in it."""
+        """A file, or a folder with all in it. A book's book.json goes first, so whoever finds it finds the rest."""
+        if key.startswith(("books/", "drafts/")):
+            self._place.delete(f"{key}/book.json")
         self._place.delete(key)
 
     def keys(self, folder: str) -> list[str]:

@@ -11,7 +11,6 @@ from xbook.config.calendar import is_anthology
 from xbook.memory.drafts import published_book
 from xbook.render import library
 from xbook.render.files import write_book
-from xbook.render.short import write_short_editions
 from xbook.storage.artifacts import book_folder, revision_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
@@ -38,21 +37,16 @@ def rewrite_books(store: Store, removal: Removal) -> list[str]:
         if (book := without_forgotten(db, removal, old)) != old:
             changes = tuple(dict.fromkeys([*book.revision.changes, NOTICE]))
             book = book.model_copy(update={"revision": book.revision.model_copy(update={"changes": changes})})
-            _write(store, revision_folder(row.edition, row.revision), book)
+            write_book(store.artifacts, revision_folder(row.edition, row.revision), book)
             _save(db, book, row.revision, row.content_hash)
             rewritten.append(row)
     # Even where only an older revision changed, since a publish that was cut short leaves that one's copies.
     for edition in dict.fromkeys(row.edition for row in rewritten):
         if current := published_book(db, edition):
-            _write(store, book_folder(edition), current)
+            write_book(store.artifacts, book_folder(edition), current)
     if rewritten and store.artifacts.keys(library.FOLDER):
         library.rebuild_library(store)
     return [revision_folder(row.edition, row.revision) for row in rewritten]
-
-
-def _write(store: Store, folder: str, book: Book) -> None:
-    write_short_editions(store.artifacts, folder, book)
-    write_book(store.artifacts, folder, book)
 
 
 def without_forgotten(db: Database, removal: Removal, book: Book) -> Book:
