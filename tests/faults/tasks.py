@@ -1,0 +1,116 @@
+"""What each operator calls, on a connection of its own."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+from xbook.cli.review import caller
+from xbook.config.settings import Config
+from xbook.memory.drafts import standing
+from xbook.memory.plans import Run
+from xbook.review.verdicts import record_verdict
+from xbook.stages import publish
+from xbook.stages.analyze import analyze_account
+from xbook.stages.deliver import deliver_edition
+from xbook.stages.edit import edit_chapter
+from xbook.stages.evaluate import evaluate_edition
+from xbook.stages.plan import plan_edition
+from xbook.stages.scrape import scrape_account
+from xbook.stages.synthesize import synthesize_edition
+from xbook.stages.write import write_chapter
+from xbook.storage.database import Database
+from xbook.storage.folder import Folder
+from xbook.storage.ownership import claim_store
+from xbook.storage.places import Places
+from xbook.storage.store import open_store
+from xbook.upkeep.consolidation import consolidate
+from xbook.upkeep.indexing import update_index
+from xbook.upkeep.recheck import recheck
+from xbook.upkeep.retention import apply_retention
+
+UPKEEP = {"consolidate": consolidate, "retain": apply_retention, "index": update_index, "recheck": recheck}
+_MAPPED = {"scrape": scrape_account, "analyze": analyze_account, "write": write_chapter, "edit": edit_chapter}
+_WHOLE = {
+    "synthesize": synthesize_edition,
+    "evaluate": evaluate_edition,
+    "publish": publish.publish_edition,
+    "deliver": deliver_edition,
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    url: str
+    home: Path
+    config: Config
+    edition: str
+    tasks: list
+    """Each is a kind, with a handle or a chapter's number where it is mapped."""
+    env: dict = field(default_factory=dict)
+    stops: range = range(0)
+    warms: bool = False
+    """It runs in the worker itself, so that later forks find its imports and caches."""
+    sabotage: str | None = None
+
+
+def daily_tasks(config):
+    """A number that the outline lacks is a task with nothing to do, as after a rerun with fewer chapters."""
+    accounts = [(kind, account.handle) for account in config.target_accounts for kind in ("scrape", "analyze")]
+    chapters = [(kind, n) for n in range(1, config.book_settings.max_chapters + 1) for kind in ("write", "edit")]
+    return [("plan",), *accounts, ("synthesize",), *chapters, ("evaluate",), ("approve",), ("publish",), ("deliver",)]
+
+
+def perform(job, task):
+    kind, *argument = task
+    if job.sabotage:
+        SABOTAGES[job.sabotage]()
+    with open_store({"dsn": job.url}, places=Places(default=job.home)) as store:
+        if kind == "plan" or kind in UPKEEP:
+            claim_store(store, job.config.name, job.config.storage)
+        if kind == "plan":
+            plan_edition(store, job.config, date.fromisoformat(job.edition), Run("test"))
+        elif kind in UPKEEP:
+            UPKEEP[kind](store, job.config)
+        elif kind == "approve":
+            if standing(store, job.edition).state == "held":
+                record_verdict(store, job.edition, "approved", caller(), "--approve")
+        else:
+            (_MAPPED | _WHOLE)[kind](store, job.edition, *argument)
+
+
+def _write_in_place():
+    def write(folder, key, content):
+        path = Path(folder.location(key))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content[: len(content) // 2])
+        with path.open("ab") as file:
+            file.write(content[len(content) // 2 :])
+
+    Folder.write = write
+
+
+def _copy_json_first():
+    publish._NAMES = tuple(sorted(publish._NAMES, key=lambda name: name != "book.json"))
+
+
+def _commit_the_row_first():
+    publish._make_current = lambda db, book, real=publish._make_current: (real(db, book), db.execute("COMMIT"))
+    publish._write_revision = _only_after_the_row(publish._write_revision)
+
+
+def _only_after_the_row(write):
+    return lambda store, book: standing(store, book.edition).state == "published" and write(store, book)
+
+
+def _use_no_transactions():
+    execute = Database.execute
+    Database.execute = lambda db, statement, *rest: 0 if statement == "BEGIN" else execute(db, statement, *rest)
+
+
+SABOTAGES = {
+    "files are written in place": _write_in_place,
+    "book.json is copied first": _copy_json_first,
+    "the row comes before the files": _commit_the_row_first,
+    "there are no transactions": _use_no_transactions,
+}
+"""Each breaks atomicity in one fork, to show that the checks notice."""

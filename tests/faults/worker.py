@@ -1,0 +1,132 @@
+"""A warm process that forks for each job, as an Airflow worker does for each task.
+
+A job stops at chosen moments, and waits for the test. A moment is either side of a statement or an fsync, or the
+start of a change to a file or of a request. So the same seed hits the same places, however busy the machine is.
+"""
+
+import hashlib
+import os
+import pickle
+import pkgutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from functools import wraps
+from importlib import import_module
+from multiprocessing.connection import Listener
+from pathlib import Path
+
+_CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir", "socket.connect", "http.client.send"}
+_WAITS_SHORTENED_BY = 50
+
+
+class Moments:
+    connection, stops, count = None, (), 0
+
+    @classmethod
+    def pass_one(cls, label):
+        cls.count += 1
+        if cls.count in cls.stops:
+            cls.connection.send(("moment", label))
+            cls.connection.recv()
+
+    @classmethod
+    def around(cls, function, label):
+        @wraps(function)
+        def stopping(*arguments, **options):
+            cls.pass_one(label)
+            result = function(*arguments, **options)
+            cls.pass_one(label)
+            return result
+
+        return stopping
+
+    @classmethod
+    def audit(cls, event, arguments):
+        if event in _CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+            cls.pass_one("request" if event.startswith(("socket", "http")) else "file")
+
+
+def serve(folder):
+    _warm(folder)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with Listener(str(folder / "socket")) as listener:
+        threading.Thread(target=_end_with_the_test, daemon=True).start()
+        print("ready", flush=True)
+        while True:
+            with listener.accept() as connection:
+                job = connection.recv()
+                if job.warms:
+                    _work(job, connection)
+                elif os.fork() == 0:
+                    try:
+                        _work(job, connection)
+                    finally:
+                        os._exit(0)
+
+
+def _end_with_the_test():
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _work(job, connection):
+    from tests.faults.tasks import perform
+
+    os.environ.update(job.env)
+    Moments.connection = connection
+    connection.send(("started", os.getpid()))
+    try:
+        for task in job.tasks:
+            Moments.stops, Moments.count = job.stops, 0
+            perform(job, task)
+    except Exception as error:
+        ending = "failed", (type(error), str(error), traceback.format_exc())
+    else:
+        ending = "done", Moments.count
+    Moments.stops = ()
+    connection.send(ending)
+
+
+def _warm(folder):
+    sleep = time.sleep
+    time.sleep = lambda seconds: sleep(seconds / _WAITS_SHORTENED_BY)
+    sys.dont_write_bytecode = True
+
+    import xbook.stages
+    from xbook.embedding.embedder import Embedder
+    from xbook.render import files
+    from xbook.storage.database import Database
+
+    for module in pkgutil.walk_packages(xbook.stages.__path__, "xbook.stages."):
+        import_module(module.name)
+    for name in ("tests.faults.tasks", *sys.argv[2:]):
+        import_module(name)
+    for name in ("execute", "rows", "execute_many"):
+        setattr(Database, name, Moments.around(getattr(Database, name), "statement"))
+    os.fsync = Moments.around(os.fsync, "fsync")
+    sys.addaudithook(Moments.audit)
+    Embedder._embed_one = _remembered(Embedder._embed_one, folder)
+    files._files = _remembered(files._files, folder)
+
+
+def _remembered(function, folder):
+    """Forks share what is pure and slow: a text's vector, and a book's rendering."""
+
+    def recall(*arguments):
+        path = folder / hashlib.sha256(arguments[-1].encode()).hexdigest()
+        if not path.exists():
+            kept = Moments.stops, Moments.count
+            Moments.stops, own = (), path.with_suffix(f".{os.getpid()}")
+            own.write_bytes(pickle.dumps(function(*arguments)))
+            own.replace(path)
+            Moments.stops, Moments.count = kept
+        return pickle.loads(path.read_bytes())
+
+    return recall
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]))
