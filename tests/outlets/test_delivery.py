@@ -97,6 +97,13 @@ def test_a_failed_channel_neither_blocks_nor_repeats_the_other(due, mailbox, hoo
     assert (len(mailbox.messages), len(hook.payloads), statuses(due)) == (1, 1, ["sent", "sent"])
 
 
+def test_a_gateway_that_timed_out_may_have_passed_the_message_on(due, hook):
+    hook.answers = [504]
+    with pytest.raises(XbookError, match="may have arrived"):
+        deliver_edition(due, DAY)
+    assert statuses(due) == ["sent", "unknown"]
+
+
 def test_a_message_that_may_have_arrived_goes_again_only_on_request(due, mailbox, hook, xbook):
     mailbox.answers, hook.answers = [HANG_UP], [HANG_UP]
     with pytest.raises(XbookError, match="--again"):
@@ -157,11 +164,13 @@ def test_a_held_day_can_send_one_notice_and_its_approval_delivers(store, config,
 
 
 def test_an_anthology_is_sent_and_shelved_like_any_edition(sample_store, config, mailbox, hook):
-    book = draft_anthology(sample_store, config, "2019-03-04", DAY).book
+    book = draft_anthology(sample_store, changed(config, delivery={"notices": True}), "2019-03-04", DAY).book
+    send_notice(sample_store, book.edition, "held")
     record_verdict(sample_store, book.edition, "approved", "tester")
     release(sample_store, book.edition)
-    assert [message["Subject"] for message in mailbox.messages] == [book.title]
-    assert f"{BASE}/books/{book.edition}/book.html" in hook.payloads[0]["text"]
+    assert [message["Subject"] for message in mailbox.messages[1:]] == [book.title]
+    assert "the anthology of 4 to 6 March 2019, is held" in mailbox.messages[0]["Subject"]
+    assert f"{BASE}/books/{book.edition}/book.html" in hook.payloads[1]["text"]
     assert book.title in [entry.title for entry in assert_sound(sample_store).entries]
     assert book.title.encode() in sample_store.artifacts.read("library/index.html")
 

@@ -53,6 +53,7 @@ def test_the_files_are_beside_the_book_and_tell_every_chapter(_published_sample,
     for name in SHORT_FILES:
         text = _published_sample.artifacts.read(f"books/{DAY}/{name}").decode()
         assert all(chapter.title in text for chapter in book.chapters), name
+    assert book.chapters[0].title in short_as_text(book, "thread").split(POST_SEPARATOR)[0]
     assert set(cited_in(book.checked_blocks)) == {source.post_id for source in book.sources}
 
 

@@ -15,21 +15,25 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs the program chromium
 
 
 @pytest.fixture(scope="module")
-def opened(tmp_path_factory):
+def browser():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--no-proxy-server"])
-
-        def open_book(book, width, **options):
-            path = tmp_path_factory.mktemp("page") / "book.html"
-            path.write_bytes(file_of(book, "book.html"))
-            page = browser.new_page(viewport={"width": width, "height": 700}, **options)
-            page.requested = []
-            page.on("request", lambda request: page.requested.append(request.url))
-            page.goto(path.as_uri())
-            return page
-
-        yield open_book
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    def open_book(book, width, **options):
+        path = tmp_path / "book.html"
+        path.write_bytes(file_of(book, "book.html"))
+        page = browser.new_page(viewport={"width": width, "height": 700}, **options)
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    return open_book
 
 
 @pytest.mark.parametrize("width", [PHONE, DESKTOP])
@@ -65,7 +69,22 @@ def test_hostile_posts_neither_widen_a_phones_page_nor_make_a_request(opened, la
 def test_axe_finds_nothing(opened, sample_book, width, scheme, layout):
     page = opened(sample_book.model_copy(update={"layout": layout}), width, color_scheme=scheme)
     page.locator(".cite").first.click()
+    assert axe_findings(page) == []
+
+
+@pytest.mark.skipif(not AXE, reason="XBOOK_TEST_AXE does not name axe-core's axe.min.js")
+@pytest.mark.parametrize(("width", "scheme"), [(PHONE, "light"), (DESKTOP, "dark")])
+def test_axe_finds_nothing_in_the_library_or_the_newsletter(browser, _published_sample, width, scheme):
+    artifacts, page = _published_sample.artifacts, browser.new_page(viewport={"width": width, "height": 700})
+    page.emulate_media(color_scheme=scheme)
+    kinds = [f"library/{name}.html" for name in ("index", "2019-03", "stories")]
+    for key in [*kinds, min(artifacts.keys("library/stories")), "books/2019-03-06/newsletter.html"]:
+        page.goto(Path(artifacts.location(key)).as_uri())
+        assert (axe_findings(page), page.evaluate("document.documentElement.scrollWidth")) == ([], width), key
+
+
+def axe_findings(page):
     page.evaluate(Path(AXE).read_text(encoding="utf-8"))
     results = page.evaluate("axe.run()")
     assert "color-contrast" in {rule["id"] for rule in results["passes"]}
-    assert [(rule["id"], rule["impact"], rule["nodes"][0]["html"]) for rule in results["violations"]] == []
+    return [(rule["id"], rule["impact"], rule["nodes"][0]["html"]) for rule in results["violations"]]

@@ -56,6 +56,11 @@ def test_it_follows_stories_through_days_and_says_who_moved(sample_store, sample
     assert xbook(sample_store, "check", sample_store.artifacts.location(f"books/{NAME}/book.md")).exit_code == 0
     assert db.column("SELECT edition FROM xbook.books WHERE is_anthology") == [NAME]
     assert beliefs(db) == before
+    page, thread = (files(sample_store)[f"books/{NAME}/{name}"].decode() for name in ("book.html", "thread.txt"))
+    assert "between 06:00 on 3 March and 06:00 on 6 March" in page
+    assert ("posts on each day" in page, "each edition" in page) == (True, False)
+    assert len(re.findall(r", on \d March: “", thread)) == len(book.chapters)
+    assert not any("check failed" in reason for reason in book.evaluation.review_reasons)
 
 
 def test_reruns_give_the_same_bytes_and_leave_the_dailies_alone(sample_store, sample_config):
@@ -201,7 +206,7 @@ def test_a_model_writes_it_under_the_same_checks(sample_store, sample_config, mo
     def chronicle(asked):
         task, draft = asked.data["task"], fair.draft(asked)
         assert [stretch["posts"] for stretch in task["stretches"]]
-        told = [f"It was last heard on {task['figures']['last_post_on']}.", "It drew 8675309 posts."]
+        told = [f"It was last heard on {task['figures']['last_post_on']}.", "It drew 8675309 posts.", "It ends today."]
         draft["paragraphs"][0] = {"heading": "The start", "sentences": draft["paragraphs"][0]["sentences"] + told}
         return draft
 
@@ -215,6 +220,7 @@ def test_a_model_writes_it_under_the_same_checks(sample_store, sample_config, mo
     assert (book.chapters[0].title, book.chapters[0].blocks[0]) == ("Story A", Heading(text="The start"))
     assert "It was last heard on" in text_of(book.chapters[0].blocks)
     assert "8675309" not in json.dumps(book.model_dump(mode="json"))
+    assert "It ends today" not in text_of(book.blocks)
 
 
 def test_a_model_that_is_down_leaves_an_extractive_book_for_review(sample_store, sample_config, monkeypatch):

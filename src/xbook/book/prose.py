@@ -13,6 +13,7 @@ from xbook.book.names import unknown_name
 from xbook.book.numerals import NUMERAL, value_of, values_in
 from xbook.book.snapshot import Material
 from xbook.book.text import Citation, Figure, Mention, Quote, Span, Spans, Words, plain
+from xbook.config.calendar import is_anthology
 from xbook.language import cues
 from xbook.language.sentences import LINK, is_between_words, squeezed, word_count
 from xbook.posts import HANDLE_PATTERN, Post, handle_key
@@ -34,6 +35,7 @@ _OPPOSITION = re.compile(
     r"\b(?:against|without|rather|instead|oppos|reject|refus|dismiss|disput|neither|nothing)", re.I
 )
 _SPEECH = re.compile(r"\b(?:said|says|told|wrote|argued|claimed|accused|admitted|insisted|according to)\b", re.I)
+_RELATIVE_DAY = re.compile(r"\b(?:[Tt]oday|[Tt]onight|[Yy]esterday|[Tt]omorrow)\b")
 _SINGLE_QUOTATION = re.compile(r"(?<!\w)['‘]\w(?:[^'‘’]|(?<=\w)['’](?=\w))+['’](?!\w)")
 _YEAR_BEFORE = re.compile(r"\b(?:in|of|the|[A-Z][a-z]+)\s$")
 _AUTHORS_AFTER = re.compile(r" (?:accounts|of them|of the accounts)\b")
@@ -109,6 +111,8 @@ class _Sentence:
         own = " ".join(span.text for span in self._spans if isinstance(span, Words))
         if not self._cited and _SPEECH.search(own):
             raise Unsupported("It reports what someone said, and cites no post.")
+        if is_anthology(self._sources.material.snapshot.edition) and (day := _RELATIVE_DAY.search(own)):
+            raise Unsupported(f"It says “{day[0]}”, but an anthology covers many days. Give a cited post's date.")
         # Other languages capitalise other words, and spell names in their own way.
         if not self._sources.material.snapshot.voice.language and (name := unknown_name(own, self._sources.posts)):
             raise Unsupported(f"It names {name}, which is in none of the posts. Use no outside knowledge.")

@@ -38,17 +38,18 @@ class Section:
 def sections_of(book: Book) -> list[Section]:
     days, told = book.charts.days, {chapter.theme_id for chapter in book.chapters}
     stories = [story for story in book.charts.stories if story.theme_id in told]
+    by_day = is_anthology(book.edition)
     undrawn = {story.theme_id: story for story in stories}
     sections = []
     for chapter in book.chapters:
         story = undrawn.pop(chapter.theme_id, None)
-        chart = story_chart(story, days) if story else None
+        chart = story_chart(story, days, by_day=by_day) if story else None
         charts = (chart,) if chart else ()
         sections.append(Section(f"chapter-{chapter.number}", chapter.title, chapter.blocks, charts, chapter))
     moved_first = sorted(book.charts.claims, key=lambda claim: not any(course.has_moved for course in claim.courses))
-    claims = list(filter(None, (claim_chart(claim, days) for claim in moved_first)))
+    claims = list(filter(None, (claim_chart(claim, days, by_day=by_day) for claim in moved_first)))
     overview = [
-        *claims[: _MOST_CLAIMS if is_anthology(book.edition) else _MOST_CLAIMS_A_DAY],
+        *claims[: _MOST_CLAIMS if by_day else _MOST_CLAIMS_A_DAY],
         attention_chart(stories, book.charts.attention, days),
     ]
     after = [

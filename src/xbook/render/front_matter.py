@@ -84,7 +84,7 @@ class FrontMatter:
         whose = accounts if posting == len(book.coverage) else f"{posting:,} of {accounts}"
         when = f"between {start} and {end} ({book.timezone})"
         if self.is_anthology:
-            when = f"in the editions of {wording.period(*days_of(book.edition))}"
+            when = f"in the editions of {wording.period(*days_of(book.edition))}, so posted {when}"
         sentences = [f"{counted(posts, 'post')} from {whose}, {when}."]
         if book.missing_editions:
             sentences.append(f"There is no edition for {_runs_of(book.missing_editions)}.")

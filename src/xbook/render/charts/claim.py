@@ -25,7 +25,7 @@ _ROW = 19
 _COLOURS = {"for": BLUE, "against": ORANGE}
 
 
-def claim_chart(claim: ClaimSeries, days: Sequence[date]) -> Chart | None:
+def claim_chart(claim: ClaimSeries, days: Sequence[date], *, by_day: bool = False) -> Chart | None:
     """Only for a claim that has had two sides, and on which something happened after the first day."""
     sides = {stance for course in claim.courses for stance in course.stances if stance}
     if len(days) < FEWEST_DAYS or len(sides) < 2 or all(len(set(course.stances)) == 1 for course in claim.courses):
@@ -47,10 +47,11 @@ def claim_chart(claim: ClaimSeries, days: Sequence[date]) -> Chart | None:
         top += _ROW
     canvas.dates(LABEL_WIDTH, top + 1, days)
     canvas.key(LABEL_WIDTH, top + 38, [("For", BLUE, 1), ("Against", ORANGE, 1)])
-    note = f"Each account’s side as each edition closed, {span_of(days)}, as read from its posts."
+    unit = "day" if by_day else "edition"
+    note = f"Each account’s side as each {unit} closed, {span_of(days)}, as read from its posts."
     if len(shown) < len(claim.courses):
         note += f" These are {len(shown)} of {len(claim.courses):,} accounts, with those that moved first."
-    return canvas.chart(top + 43, f"Positions on ‘{claim.text}’", note, _described(claim, shown, days))
+    return canvas.chart(top + 43, f"Positions on ‘{claim.text}’", note, _described(claim, shown, days, unit))
 
 
 def _shown(courses: Sequence[Course]) -> list[Course]:
@@ -63,11 +64,11 @@ def _shown(courses: Sequence[Course]) -> list[Course]:
     return sorted(kept, key=lambda course: (not course.has_moved, course.stances[-1] != "for"))
 
 
-def _described(claim: ClaimSeries, shown: Sequence[Course], days: Sequence[date]) -> str:
+def _described(claim: ClaimSeries, shown: Sequence[Course], days: Sequence[date], unit: str) -> str:
     def standing(place: int) -> str:
         held = [course.stances[place] for course in claim.courses]
         sides = f"{counted(held.count('for'), 'account')} for it and {held.count('against'):,} against"
-        return f"The edition of {day_and_month(days[place])} closed with {sides if any(held) else 'no side taken'}."
+        return f"The {unit} of {day_and_month(days[place])} closed with {sides if any(held) else 'no side taken'}."
 
     moves = [
         f"@{course.handle} turned {after} it by {day_and_month(day)}."

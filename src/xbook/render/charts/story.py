@@ -24,7 +24,8 @@ _BASE, _TALLEST, _WIDEST = 78, 62, 34
 _KEY = (("Negative", ORANGE, 1), ("Neutral or reposted", INK, FAINT), ("Positive", BLUE, 1))
 
 
-def story_chart(story: StorySeries, days: Sequence[date]) -> Chart | None:
+def story_chart(story: StorySeries, days: Sequence[date], *, by_day: bool = False) -> Chart | None:
+    """A bar is an edition, or with `by_day` a calendar day."""
     read = {day: tally for day, tally in zip(days, story.tallies, strict=True) if tally}
     volumes = [tally.posts for tally in read.values() if tally.posts]
     if len(volumes) < FEWEST_DAYS or sum(volumes) < _FEWEST_POSTS:
@@ -46,8 +47,10 @@ def story_chart(story: StorySeries, days: Sequence[date]) -> Chart | None:
     note = "Tone is estimated."
     if len(read) < len(days):
         note += f" A {'cross' if has_room else 'dot'} marks a day with no edition."
-    title = f"{story.name}: posts in each edition"
-    return canvas.chart(_BASE + 42, title, note, _described(read, busiest))
+    if by_day:
+        note += " A day at either end, or beside a missing edition, may be counted only in part."
+    title = f"{story.name}: posts {'on each day' if by_day else 'in each edition'}"
+    return canvas.chart(_BASE + 42, title, note, _described(read, busiest, by_day))
 
 
 def _bar(canvas: Canvas, centre: float, width: float, tally: Tally, scale: float) -> float:
@@ -61,13 +64,14 @@ def _bar(canvas: Canvas, centre: float, width: float, tally: Tally, scale: float
     return top
 
 
-def _described(read: dict[date, Tally], busiest: date) -> str:
+def _described(read: dict[date, Tally], busiest: date, by_day: bool) -> str:
     tallies, last = read.values(), max(read)
     total, active = sum(tally.posts for tally in tallies), sum(tally.posts > 0 for tally in tallies)
     when = f"all {active}" if active == len(read) else f"{active} of {len(read)}"
+    when = f"on {when} days" if by_day else f"in {when} editions"
     latest = "" if busiest == last else f"; {day_and_month(last)} had {read[last].posts or 'none'}"
     return (
-        f"{counted(total, 'post')} in {when} editions of {span_of(list(read))}. "
+        f"{counted(total, 'post')} {when} of {span_of(list(read))}. "
         f"The most was {read[busiest].posts:,}, on {day_and_month(busiest)}{latest}. "
         f"By their wording, {sum(tally.positive for tally in tallies):,} read as positive "
         f"and {sum(tally.negative for tally in tallies):,} as negative."

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from xbook.config.calendar import days_of
+from xbook.config.calendar import days_of, is_anthology
 from xbook.config.delivery import Channel
 from xbook.config.settings import Config
 from xbook.errors import TransientError, XbookError
@@ -62,7 +62,8 @@ def send_notice(store: Store, edition: str, kind: NoticeKind, *, run_id: str | N
     db, config = store.db, planned_config(store.db, edition)
     if not config.delivery.notices or _is_backfill(db, edition, run_id) or published_book(db, edition):
         return
-    notice = Notice(kind, f"{config.book_settings.title}, {date_range(*days_of(edition))}, {_NOTICES[kind]}.")
+    which = "the anthology of " * is_anthology(edition) + date_range(*days_of(edition))
+    notice = Notice(kind, f"{config.book_settings.title}, {which}, {_NOTICES[kind]}.")
     for channel in config.delivery.channels:
         entry = Entry(db, edition, channel, kind, 0)
         try:

@@ -44,6 +44,8 @@ def post(address: str, payload: dict[str, object], progress: Progress) -> None:
         urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
     except HTTPError as refusal:
         refusal.close()
+        if refusal.code == 504:
+            raise NoAnswer("The webhook's gateway passed the message on and got no answer (504).") from None
         if refusal.code in (408, 429) or refusal.code >= 500:
             wait = re.fullmatch(r"[0-9]{1,6}", refusal.headers.get("Retry-After", ""))
             raise Busy(f"The webhook answered {refusal.code}.", int(wait[0]) if wait else None) from None

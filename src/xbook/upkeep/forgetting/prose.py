@@ -93,7 +93,7 @@ class Cutter:
                 posts = span.about if span.name in ("said", "authors", "time", "date", "gap", "echoes") else ()
                 return not gone.isdisjoint(posts) or any(map(self._tombstones.has_handle, span.about))
             case Label():
-                return span.text in removal.stale_names or self._tombstones.masked(span.text) != span.text
+                return removal.shows_in(span.text)
         return False
 
 
