@@ -3,13 +3,14 @@ from types import SimpleNamespace
 
 import pytest
 from airflow.sdk import Connection
-from airflow.sdk.exceptions import AirflowRescheduleException, AirflowSensorTimeout
+from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowSensorTimeout
 from airflow.serialization.encoders import coerce_to_core_timetable
 from airflow.timetables.base import TimeRestriction
 from pendulum import instance
 
 from xbook.config.calendar import window_of
 from xbook.config.settings import Schedule
+from xbook.errors import XbookError
 from xbook.storage.endpoints import Endpoint
 from xbook_operators import review
 from xbook_operators.schedule import edition_due, every_day
@@ -85,6 +86,16 @@ def test_a_review_that_times_out_fails_and_approves_nothing(monkeypatch):
     monkeypatch.setattr(review, "_standing", lambda _: SimpleNamespace(state="held", reasons=[], may_publish=False))
     with pytest.raises(AirflowSensorTimeout):
         review.ReviewSensor(task_id="wait", mode="poke", poke_interval=0, timeout=0).execute({})
+
+
+def test_a_review_waits_while_its_edition_has_no_draft(monkeypatch):
+    def no_draft(_):
+        raise AirflowFailException("It has no draft.") from XbookError("It has no draft.")
+
+    monkeypatch.setattr(review, "_standing", no_draft)
+    assert review.ReviewSensor(task_id="wait").poke({}) is False
+    with pytest.raises(AirflowFailException):
+        review.ReviewSensor(task_id="wait", waits=False).poke({})
 
 
 def test_a_connection_becomes_driver_arguments_without_airflows_own_extras():

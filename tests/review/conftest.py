@@ -1,7 +1,23 @@
 import pytest
 from tests.pipeline import draft_edition
 
+from xbook.book.edition import Book
+from xbook.render import files
+
 FIRST = "2019-03-04"
+
+
+@pytest.fixture(autouse=True)
+def _only_markdown_and_json(monkeypatch):
+    """Each change makes a new draft, and typesetting is most of what one costs."""
+
+    def rendered(book_json):
+        book = Book.model_validate_json(book_json)
+        return [
+            (name, files.file_of(book, name) if name in ("book.md", "book.json") else b"") for name in files.FILE_NAMES
+        ]
+
+    monkeypatch.setattr(files, "_files", rendered)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from tests.review.conftest import FIRST
 
 from xbook.book.text import lines_in, plain
 from xbook.errors import InputError, XbookError
-from xbook.memory.drafts import StaleDraft, standing
+from xbook.memory.drafts import StaleDraft, published_subjects, standing
 from xbook.review.correcting import correct_and_redraft
 from xbook.review.editing import OpenDraft
 from xbook.review.pieces import pieces_of, with_piece
@@ -170,3 +170,26 @@ def test_a_corrected_stance_redrafts_and_keeps_a_dropped_chapter_out(held, sampl
     assert (sheet.state, len(sheet.history)) == ("held", 2)
     assert not any("lacks those changes" in reason for reason in sheet.reasons)
     assert draft_edition(held, sample_config, FIRST).book.content_hash == sheet.book.content_hash
+
+
+def test_a_dispute_that_was_dropped_is_not_thereby_passed(held):
+    (dispute,) = [key for key in held.db.value("SELECT subjects FROM drafts") if key.startswith("dispute:")]
+    outline = Sheet(held, FIRST).material.snapshot.outline
+    opened(held).drop(next(plan.number for plan in outline.chapters if plan.claim_ids))
+    record_verdict(held, FIRST, "approved", "ann")
+    release(held, FIRST)
+    assert dispute not in published_subjects(held.db, "2019-03-05")
+
+
+def test_a_new_title_names_the_story_throughout(held):
+    charted = [story.name for story in book_of(held).charts.stories]
+    chapter = next(chapter for chapter in book_of(held).chapters if chapter.title in charted)
+    opened(held).edit(f"{chapter.number}.title", "A matter to argue over")
+    assert f'"{chapter.title}"' not in book_of(held).to_json()
+
+
+def test_the_printed_command_approves_only_the_draft_that_was_listed(held, xbook):
+    command = xbook(held, "review", "list").stdout.partition("Approve: xbook")[2].split()
+    opened(held).drop(1)
+    assert "no longer the draft" in xbook(held, *command).stderr
+    assert standing(held, FIRST).state == "held"

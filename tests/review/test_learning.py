@@ -8,6 +8,7 @@ from tests.review.conftest import FIRST
 from tests.scripted_model import analysis, model_with, narrative
 
 from xbook.book.text import quotes_in
+from xbook.errors import InputError
 from xbook.memory.drafts import published_book, standing
 from xbook.memory.plans import load_plan
 from xbook.memory.snapshots import current_snapshot
@@ -128,3 +129,9 @@ def test_the_commands_give_list_and_undo_feedback(held, xbook):
     for arguments, cause in [((FIRST, 9), "no chapter 9"), ((FIRST, 1, "--published"), "no published book")]:
         refused = xbook(held, "feedback", "not-today", *arguments)
         assert (refused.exit_code, cause in refused.stderr) == (2, True)
+
+
+def test_a_correction_that_may_not_be_stored_is_refused(held):
+    held.db.execute("UPDATE claims SET is_withheld = true; UPDATE posts SET source = 'x'")
+    with pytest.raises(InputError, match="store_sensitive_stances"):
+        correct_stance(held, "1025", "bridge", "for", "ann")

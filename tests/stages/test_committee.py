@@ -166,3 +166,20 @@ def test_seven_chapters_with_one_reason_share_no_frame_and_a_later_part_points_b
     assert len(set(whole)) == 7
     assert all("the novelty scout" in line and case.reasoning in line for line in whole)
     assert ("the novelty scout" in part, case.reasoning in part) == (True, False)
+
+
+def test_one_accounts_burst_is_no_surge(sample_store, sample_rows, config_reading):
+    def walrus_scouts(rows):
+        remember_edition(sample_store, config_reading(rows), LAST)
+        snapshot = current_snapshot(sample_store.db, LAST)[0]
+        plan = next(plan for plan in snapshot.outline.chapters if "walrus" in plan.title)
+        assert snapshot.story(plan.theme_id).history.trend == "growing"
+        return [case.scout for case in plan.proposals]
+
+    told = [row for row in sample_rows if row["posted_at"] >= "2019-03-05T06" and "walrus" in (row.get("text") or "")]
+    burst = [
+        {"post_id": f"burst-{number}", "handle": "skerrow_birder", "text": row["text"], "posted_at": row["posted_at"]}
+        for number, row in enumerate(told)
+    ]
+    assert "surging" in walrus_scouts(sample_rows)
+    assert "surging" not in walrus_scouts([*sample_rows, *burst])

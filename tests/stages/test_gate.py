@@ -2,9 +2,10 @@ import re
 
 import pytest
 from tests.feeds import changed
-from tests.pipeline import draft_edition, make_edition
+from tests.pipeline import draft_edition, make_edition, published
 
-from xbook.memory.drafts import published_book
+from xbook.memory.drafts import published_book, standing
+from xbook.review.verdicts import record_verdict
 
 FIRST, SECOND, LAST = "2019-03-04", "2019-03-05", "2019-03-06"
 STANCES = "SELECT handle, stance, post_id FROM xbook.post_stances JOIN xbook.posts USING (post_id)"
@@ -74,3 +75,13 @@ def test_a_team_can_ask_to_see_more(store, sample_config, review, reason):
     make_edition(store, config, FIRST)
     draft = draft_edition(store, config, SECOND)
     assert (draft.state, [reason in given for given in draft.reasons]) == ("held", [True])
+
+
+def test_a_rejection_holds_whatever_is_drafted_next(sample_store, sample_config):
+    summary, narrative = (changed(sample_config, book_settings={"style": style}) for style in ("summary", "narrative"))
+    assert draft_edition(sample_store, summary, SECOND).state == "passed"
+    record_verdict(sample_store, SECOND, "rejected", "ann", "Unfair to the walrus")
+    draft = draft_edition(sample_store, narrative, SECOND)
+    assert (draft.state, draft.reasons) == ("held", ["ann rejected an earlier draft of this edition."])
+    published(sample_store, draft)
+    assert standing(sample_store, SECOND).state == "published"

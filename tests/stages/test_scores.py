@@ -17,6 +17,7 @@ from xbook.config.settings import QualityThresholds
 from xbook.stages.evaluate.attribution import attribution_faults
 from xbook.stages.evaluate.padding import padded_share
 from xbook.stages.evaluate.polarity import reverses
+from xbook.stages.evaluate.rubric import score_book
 from xbook.stages.evaluate.statements import Statement
 from xbook.stages.evaluate.triggers import score_reasons
 
@@ -162,3 +163,11 @@ def test_an_uncited_sentence_is_padding_unless_it_opens_a_point(prose):
 
     assert share(remark, chapter.summary) == 0
     assert share(chapter.summary, remark) > 0
+
+
+def test_a_book_with_nothing_to_check_is_not_called_inaccurate(extractive):
+    book, material = extractive[0].book, extractive[0].material
+    uncited = book.chapters[0].model_copy(update={"summary": (), "blocks": (Paragraph(spans=compose("All is well.")),)})
+    for chapters, accuracy in [((), 1), ((uncited,), 0)]:
+        bare = book.model_copy(update={"chapters": chapters, "changes": (), "short_items": (), "sources": ()})
+        assert score_book(bare, material, {})["source_accuracy"].value == accuracy

@@ -9,6 +9,7 @@ from xbook.cli.output import result, say
 from xbook.cli.services import config_option, opened_store
 from xbook.config.loading import load_config
 from xbook.errors import InputError
+from xbook.memory.drafts import why_no_draft
 from xbook.memory.tombstones import load_tombstones
 from xbook.upkeep import forgetting
 
@@ -40,6 +41,8 @@ def forget(names: tuple[str, ...], posts: tuple[str, ...], accounts: tuple[str, 
         outcome = forgetting.forget(store, config, targets)
         configured = list(filter(load_tombstones(store.db).has_account, config.target_accounts))
         _report(outcome, [store.artifacts.location(folder) for folder in outcome.rewritten])
+        for edition in outcome.undrafted:
+            result(why_no_draft(store.db, edition))
     result(f"Forgotten, and kept out from now on: {series(list(dict.fromkeys(map(str, targets))))}.")
     for account in configured:
         say(f"Warning: @{account.handle} is still in target_accounts. Runs skip it; remove it from the config.")
@@ -51,7 +54,5 @@ def _report(outcome: forgetting.Outcome, places: list[str]) -> None:
             result(frame.format(series(counts)))
     for place in places:
         result(f"Rewrote {place}")
-    for edition in outcome.undrafted:
-        result(f"Edition {edition} lost its unpublished draft. Make it again with `xbook run --date {edition}`.")
     if not (outcome.removed or outcome.rewritten or outcome.undrafted):
         result("Nothing of it was stored.")

@@ -10,7 +10,7 @@ import click
 
 from xbook.cli.output import result, say
 from xbook.cli.services import edition_argument, opened_store
-from xbook.memory.drafts import Standing, standing
+from xbook.memory.drafts import Standing, lost_drafts, standing
 from xbook.review.correcting import correct_and_redraft
 from xbook.review.editing import NOT_REWRITTEN, OpenDraft
 from xbook.review.feedback import Stance
@@ -40,10 +40,10 @@ def review() -> None:
 def list_held() -> None:
     """Show each held edition, and why it is held."""
     with opened_store() as store:
-        drafts = held_editions(store)
-        for draft in drafts:
-            result(describe_held(store, draft))
-    if not drafts:
+        entries = [*(describe_held(store, draft) for draft in held_editions(store)), *lost_drafts(store.db).values()]
+    for entry in entries:
+        result(entry)
+    if not entries:
         say("No edition waits for review.")
 
 
@@ -167,6 +167,6 @@ def describe_held(store: Store, draft: Standing) -> str:
             *(f"  - {reason}" for reason in reasons),
             f"  Draft:   {store.artifacts.location(draft_folder(edition))}/book.md",
             f"  Content: {draft.book.content_hash[:12]}",
-            f"  Approve: xbook review approve {edition}",
+            f"  Approve: xbook review approve {edition} --content {draft.book.content_hash[:12]}",
         ]
     )

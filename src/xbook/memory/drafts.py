@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import Literal
 
 from xbook.book.edition import Book
+from xbook.config.anthology import theme_of
+from xbook.config.calendar import days_of, is_anthology
 from xbook.errors import InputError, XbookError
 from xbook.storage.database import Database
 from xbook.storage.store import Store
@@ -14,6 +16,11 @@ from xbook.storage.writes import upsert
 State = Literal["passed", "published", "approved", "held", "rejected"]
 
 _SHORTEST_HASH = 8
+_VERDICT_ON_ANOTHER_DRAFT = """
+SELECT reviewer, verdict FROM verdicts WHERE edition = %s AND content_hash <> %s AND NOT EXISTS (
+    SELECT FROM revisions WHERE revisions.edition = verdicts.edition AND published_at > decided_at)
+ORDER BY verdict_id DESC LIMIT 1
+"""
 
 
 class StaleDraft(InputError):
@@ -62,10 +69,30 @@ def has_draft(db: Database, edition: str) -> bool:
     return bool(db.value("SELECT 1 FROM drafts WHERE edition = %s", [edition]))
 
 
+def lost_drafts(db: Database) -> dict[str, str]:
+    """By edition, what to tell of each draft that a forgotten post took with it."""
+    return {
+        edition: f"Edition {edition} lost its draft, which drew on something forgotten. {_how_to_redraft(edition)}"
+        for edition in db.column("SELECT edition FROM editions WHERE lost_draft AND NOT expired ORDER BY 1")
+    }
+
+
+def _how_to_redraft(edition: str) -> str:
+    first, last = days_of(edition)
+    theme = f" --theme {theme_id}" if (theme_id := theme_of(edition)) else ""
+    command = f"anthology --from {first} --to {last}{theme}" if is_anthology(edition) else f"run --date {edition}"
+    return f"Clear its task synthesize with its downstream, or run `xbook {command}`."
+
+
+def why_no_draft(db: Database, edition: str) -> str:
+    unknown = f"Edition {edition} has no draft, unless one is being made. {_how_to_redraft(edition)}"
+    return lost_drafts(db).get(edition, unknown)
+
+
 def draft_as_seen(store: Store, edition: str, content: str | None) -> Standing:
     """`content` is the start of the hash of the draft that the reviewer read."""
     if not has_draft(store.db, edition):
-        raise InputError(f"Edition {edition} has no draft. `xbook review list` shows those that wait.")
+        raise InputError(f"{why_no_draft(store.db, edition)} `xbook review list` shows those that wait.")
     draft = standing(store, edition)
     if content is not None and not (len(content) >= _SHORTEST_HASH and draft.book.content_hash.startswith(content)):
         raise StaleDraft(f"Edition {edition} is no longer the draft {content[:12]}. Read the new draft first.")
@@ -73,15 +100,20 @@ def draft_as_seen(store: Store, edition: str, content: str | None) -> Standing:
 
 
 def standing(store: Store, edition: str) -> Standing:
-    """The latest verdict on this very content decides. Without one, the evaluation does."""
+    """The latest verdict on this very content decides. Without one, the evaluation does.
+
+    Once a person has judged a draft, though, no rewriting of it is published unread.
+    """
     stored = store.db.value("SELECT book FROM drafts WHERE edition = %s", [edition])
     if stored is None:
-        raise XbookError(f"Edition {edition} has no draft. Run it, or clear its task evaluate.")
+        raise XbookError(why_no_draft(store.db, edition))
     book = Book.model_validate_json(stored)
     content = [edition, book.content_hash]
     reasons = list(book.evaluation.review_reasons) if book.evaluation else ["It has not been evaluated."]
     if store.db.value("SELECT 1 FROM revisions WHERE edition = %s AND content_hash = %s AND is_current", content):
         return Standing("published", reasons, book)
+    if not reasons and (other := store.db.row(_VERDICT_ON_ANOTHER_DRAFT, content)):
+        reasons = [f"{other.reviewer} {other.verdict} an earlier draft of this edition."]
     verdict = store.db.value(
         "SELECT verdict FROM verdicts WHERE edition = %s AND content_hash = %s ORDER BY verdict_id DESC",
         content,

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from xbook.book.edition import Chapter
 from xbook.book.snapshot import ChapterPlan, Material, Snapshot
-from xbook.errors import NothingToPublish, XbookError
+from xbook.errors import NothingToPublish, TransientError, XbookError
 from xbook.memory.plans import refuse_expired
 from xbook.memory.posts import as_printed, load_posts
 from xbook.storage.artifacts import draft_folder
@@ -30,6 +30,11 @@ def snapshot_under(db: Database, edition: str, fingerprint: str) -> Snapshot | N
 
 
 def save_snapshot(db: Database, snapshot: Snapshot, fingerprint: str) -> None:
+    if db.value("SELECT 1 FROM forgotten_posts WHERE post_id = ANY(%s)", [snapshot.post_ids()]):
+        raise TransientError(
+            f"Edition {snapshot.edition} was outlined from a post that is now forgotten. "
+            "Run that `xbook forget` again, then the edition."
+        )
     row = {
         "edition": snapshot.edition,
         "fingerprint": fingerprint,
@@ -45,6 +50,7 @@ def make_current(store: Store, edition: str, fingerprint: str | None) -> None:
     with store.db.transaction(lock=edition_lock(edition)):
         select = "SELECT snapshot_id FROM snapshots WHERE edition = %s AND fingerprint = %s"
         named = {"edition": edition, "id": store.db.value(select, [edition, fingerprint])}
+        store.db.execute("UPDATE editions SET lost_draft = false WHERE edition = %(edition)s AND lost_draft", named)
         other = "edition = %(edition)s AND snapshot_id IS DISTINCT FROM %(id)s"
         if store.db.execute(f"UPDATE editions SET snapshot_id = %(id)s, updated_at = now() WHERE {other}", named):
             store.db.execute(f"DELETE FROM chapter_drafts WHERE {other}; DELETE FROM drafts WHERE {other}", named)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from xbook.config.calendar import DAY, local_date, publish_moment
 from xbook.config.settings import Schedule
-from xbook.memory.drafts import has_draft, standing
+from xbook.memory.drafts import has_draft, lost_drafts, standing
 from xbook.operations.alerts import Matter
 from xbook.review.queue import held_editions
 from xbook.storage.database import Database, query
@@ -49,7 +49,8 @@ def failures(db: Database, now: datetime) -> list[Matter]:
 def reviews(store: Store) -> list[Matter]:
     """By edition and revision: a reviewer who changes a draft need not be told that it waits."""
     books = [draft.book for draft in held_editions(store)]
-    return [
+    lost = [Matter("review", f"{edition} lost", line) for edition, line in lost_drafts(store.db).items()]
+    return lost + [
         Matter(
             "review",
             f"{book.edition} revision {book.revision.number}",

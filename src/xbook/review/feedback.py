@@ -9,6 +9,7 @@ from xbook.memory.drafts import draft_as_seen, has_draft, published_book
 from xbook.memory.facts import MEMORY_LOCK, derive_stances
 from xbook.memory.feedback import Feedback, Kind, save_feedback, standing_feedback, withdraw_feedback
 from xbook.memory.posts import load_posts
+from xbook.memory.sensitive import from_x_api, withheld_claims
 from xbook.memory.snapshots import edition_lock
 from xbook.review.editing import OpenDraft
 from xbook.storage.store import Store
@@ -75,6 +76,11 @@ def correct_stance(store: Store, post_id: str, claim_id: str, stance: Stance, re
             raise InputError(f"Post {post_id} is not stored, or its text has expired.")
         if not post.text:
             raise InputError(f"Post {post_id} holds no words of @{post.handle}'s own, so it takes no side.")
+        if claim in withheld_claims(db) and from_x_api(db, [post_id]):
+            raise InputError(
+                f"Claim {claim} is sensitive and post {post_id} is from the X API, so no stance of it is stored. "
+                "docs/terms.md explains source.x.store_sensitive_stances."
+            )
         observe_stances(
             db,
             claim_id=claim,

@@ -10,7 +10,7 @@ from xbook.book.edition import Chapter
 from xbook.book.short import ShortEdition
 from xbook.book.snapshot import Debate, Material
 from xbook.errors import InputError
-from xbook.memory.drafts import Standing, has_draft, previous_draft, published_book, standing
+from xbook.memory.drafts import Standing, has_draft, previous_draft, published_book, standing, why_no_draft
 from xbook.memory.edits import Edit, edits_of, standing_edits
 from xbook.memory.posts import load_posts
 from xbook.memory.snapshots import current_snapshot, edition_lock, material_for
@@ -51,7 +51,7 @@ class Sheet:
             elif self._published:
                 draft = Standing("published", [], self._published)
             else:
-                raise InputError(f"Edition {edition} has no draft. It may be being made; if not, run it.")
+                raise InputError(why_no_draft(db, edition))
             self.state, self.reasons, self.book = draft.state, draft.reasons, draft.book
             self._decisions = decisions_on(store, edition)
             # An edit that was carried to a new outline is stored once for each.

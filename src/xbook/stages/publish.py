@@ -6,6 +6,7 @@ from xbook.book.text import cited_in, quotes_in
 from xbook.errors import XbookError
 from xbook.memory.drafts import published_book, standing
 from xbook.memory.snapshots import current_snapshot, edition_lock, material_for
+from xbook.memory.tombstones import load_tombstones
 from xbook.render.files import FILE_NAMES, write_book
 from xbook.render.short import SHORT_FILES, write_short_editions
 from xbook.storage.artifacts import book_folder, draft_folder, revision_folder
@@ -41,6 +42,11 @@ def publish_edition(store: Store, edition: str) -> int:
 def require_true_quotes(db: Database, book: Book) -> None:
     snapshot, _, _ = current_snapshot(db, book.edition)
     posts = material_for(db, snapshot).posts
+    if any(map(load_tombstones(db).has_post, posts.values())):
+        raise XbookError(
+            f"Edition {book.edition} draws on a post whose forgetting has not finished. "
+            "Run that `xbook forget` again, then the edition."
+        )
     faults = quote_faults(quotes_in(book.checked_blocks), posts)
     faults += [
         f"post {post_id} is not in the store" for post_id in cited_in(book.checked_blocks) if post_id not in posts

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.feeds import post
 
+from xbook.book.edition import Evaluation
 from xbook.book.short import Part
 from xbook.book.text import BlockQuote, Citation, Heading, Mention, Paragraph, Quote, compose, joined, plain
 from xbook.errors import InputError
@@ -133,3 +134,10 @@ def test_fields_that_the_scrubber_has_never_heard_of_are_scrubbed():
         remarks=("So was @bo.",),
         blurbs=(kept,),
     )
+
+
+def test_every_score_keeps_a_reason():
+    reasons = {"source_accuracy": "A speaker is wrong: @ana.", "insight": "It has three voices."}
+    scored = Evaluation(overall=1, passed=True, scores=dict.fromkeys(reasons, 1), reasons=reasons, review_reasons=())
+    kept = Scrubber(REMOVAL, read_it=False).scrubbed(scored)
+    assert kept.reasons == reasons | {"source_accuracy": "(removed)"}

@@ -13,7 +13,7 @@ from xbook.book.credits import credit
 from xbook.book.text import closed_up
 from xbook.config.calendar import edition_name
 from xbook.errors import InputError, TransientError, XbookError
-from xbook.memory.drafts import StaleDraft
+from xbook.memory.drafts import StaleDraft, lost_drafts
 from xbook.posts import Text
 from xbook.render.front_matter import FrontMatter
 from xbook.resources import bundled
@@ -70,6 +70,7 @@ class _Routes:
                 "queue",
                 200,
                 drafts=unpublished_editions(store),
+                lost=lost_drafts(store.db).values(),
                 published=latest_published(store),
                 feedback=list_feedback(store),
                 token=self._token(request),

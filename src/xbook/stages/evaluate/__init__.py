@@ -17,7 +17,7 @@ from xbook.memory.vectors import vectors_for
 from xbook.render.files import write_book
 from xbook.render.short import write_short_editions
 from xbook.stages.evaluate.assembly import assemble
-from xbook.stages.evaluate.edited import edit_reasons
+from xbook.stages.evaluate.edited import edit_reasons, retitled
 from xbook.stages.evaluate.model import judged
 from xbook.stages.evaluate.revising import as_revision
 from xbook.stages.evaluate.rubric import WEIGHTS, Score, score_book
@@ -43,7 +43,8 @@ def _evaluate(store: Store, edition: str, edit: Edit | None) -> bool:
     stored = edits_of(db, edition)
     edits = [*stored, edit] if edit else stored
     chapters = [load_chapter(db, edition, plan.number, "edited") for plan in snapshot.outline.chapters]
-    book = assemble(material, as_edited(chapters, edits, snapshot_id))
+    edited = as_edited(chapters, edits, snapshot_id)
+    book = assemble(retitled(material, chapters, edited), edited)
     measured = score_book(book, material, cited_vectors(db, book, material))
     book = with_short_editions(store, config, book, material)
     if snapshot.models:

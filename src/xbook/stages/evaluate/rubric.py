@@ -57,7 +57,7 @@ def score_book(book: Book, material: Material, vectors: Mapping[str, Vectors]) -
 def _source_accuracy(book: Book, material: Material) -> Score:
     findings = check_blocks(book.blocks, material)
     if not findings.checked:
-        return Score(0, "The book cites no post.")
+        return Score(0, "The book cites no post.") if book.chapters else Score(1, "The book has nothing to check.")
     misnamed = attribution_faults(book.blocks, material)
     right = max(0, findings.checked - len(findings.faults) - len(misnamed))
     value = 1 if right == findings.checked else _AFTER_A_FAULT * right / findings.checked

@@ -37,7 +37,11 @@ def subjects_of(book: Book, material: Material, config: Config) -> list[Subject]
         for entry in book.coverage
         if entry.posts
     ]
-    controversies = [_dispute(debate, book) for debate in snapshot.debates if debate.is_disputed]
+    # To drop a dispute's chapter is not to pass it.
+    kept = {chapter.number for chapter in book.chapters}
+    dropped = {claim_id for plan in snapshot.outline.chapters if plan.number not in kept for claim_id in plan.claim_ids}
+    disputes = (debate for debate in snapshot.debates if debate.is_disputed and debate.claim_id not in dropped)
+    controversies = [_dispute(debate, book) for debate in disputes]
     controversies += _topics(config.review.sensitive_topics, book, material)
     if not config.review.remember_passed:
         controversies = [subject._replace(always_holds=True) for subject in controversies]

@@ -72,7 +72,7 @@ def _remove(store: Store, removal: Removal) -> Outcome:
     removed["theme name"] = themes.mend_themes(db, removal, theme_days)
     facts.mend_analyses(db, removal)
     rewritten = books.rewrite_books(store, removal)
-    undrafted = sorted(working.drop_working_rows(store, removal) & unpublished)
+    undrafted = working.drop_working_rows(store, removal, unpublished)
     working.clean_notes(db, removal)
     removed["raw file"] = inputs.clean_raw_files(store, removal.tombstones)
     inputs.clean_fetches(db, removal.tombstones)

@@ -17,6 +17,9 @@ from xbook.upkeep.forgetting.wording import Wording
 Story = tuple[str, int]
 """An edition and a theme."""
 
+REMOVED = "(removed)"
+
+_KEYED_BY_HANDLE = ("account_ids", "display_names")
 _POSTS_A_QUERY = 5000
 _POSTS = (
     "SELECT post_id, handle, posted_at, kind, coalesce(text, '') AS text, embedded, parent "
@@ -171,8 +174,12 @@ def _texts_in(post: Post) -> Iterator[str]:
 
 
 def _strings(value: object) -> Iterator[str]:
+    """Without the names of fields, any of which could be someone's handle too."""
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from (handle for name in _KEYED_BY_HANDLE for handle in value.get(name, ()))
+        yield from _strings(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from _strings(item)

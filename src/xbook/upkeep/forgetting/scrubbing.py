@@ -20,7 +20,7 @@ from xbook.book.text import (
 from xbook.memory.analyses import Point
 from xbook.posts import Embedded
 from xbook.upkeep.forgetting.prose import Cutter
-from xbook.upkeep.forgetting.removal import Removal
+from xbook.upkeep.forgetting.removal import REMOVED, Removal
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -28,6 +28,8 @@ _DROPPED: Any = object()
 _AUTHORS = ("handle", "speaker")
 _SUBSTANCE = ("post_ids", "spans", "parts")
 _NAMES = ("name", "topic")
+# Their keys are words of ours, such as "insight" or "editor", which could be someone's handle too.
+_FIXED_KEYS = ("scores", "reasons", "models", "sentiment", "kinds")
 
 
 class Scrubber:
@@ -84,6 +86,8 @@ class Scrubber:
 
     def _field(self, record: BaseModel, name: str) -> Any:
         value, declared = getattr(record, name), type(record).model_fields[name]
+        if name in _FIXED_KEYS and isinstance(value, dict):
+            return {key: REMOVED if self._value(item) is _DROPPED else item for key, item in value.items()}
         kept = self._text(record, name, value) if isinstance(value, str) else self._value(value)
         if kept is not _DROPPED:
             return kept

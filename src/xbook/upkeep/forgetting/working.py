@@ -9,7 +9,7 @@ from xbook.storage.artifacts import draft_folder, revision_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
 from xbook.upkeep.forgetting.books import without_forgotten
-from xbook.upkeep.forgetting.removal import Removal
+from xbook.upkeep.forgetting.removal import REMOVED, Removal
 from xbook.upkeep.forgetting.tables import tables_with
 from xbook.upkeep.forgetting.themes import mean_vector, title_for
 
@@ -20,6 +20,7 @@ _BODIES = {
     "drafts": "book",
     "snapshots": "body",
 }
+_SEARCHED = _BODIES | {"review_edits": "coalesce(chapter, 'null')"}
 # Any other table with `post_ids` loses the rows that name a post.
 _MENDED_ELSEWHERE = ("analyses", "chapters", "feedback", "fetched_posts", "model_calls", "review_edits", "revisions")
 _NOTES = (
@@ -41,10 +42,10 @@ def unpublished_editions(db: Database) -> set[str]:
     )
 
 
-def drop_working_rows(store: Store, removal: Removal) -> set[str]:
-    """Returns the editions that lost their outline."""
+def drop_working_rows(store: Store, removal: Removal, unpublished: set[str]) -> list[str]:
+    """Returns those of the `unpublished` editions that lost their outline."""
     db = store.db
-    editions = {edition for table in _BODIES for edition in _editions_holding(db, removal, table)}
+    editions = {edition for table in _SEARCHED for edition in _editions_holding(db, removal, table)}
     editions |= removal.stale_in.keys()
     for edition in set(db.column("SELECT edition FROM drafts")) - editions:
         draft = standing(store, edition).book
@@ -53,8 +54,13 @@ def drop_working_rows(store: Store, removal: Removal) -> set[str]:
     db.execute("UPDATE editions SET snapshot_id = NULL, updated_at = now() WHERE edition = ANY(%s)", chosen)
     for table in _BODIES:
         db.execute(f"DELETE FROM {table} WHERE edition = ANY(%s)", chosen)
-    # The rows stay, so that the next draft is held for having lost a reviewer's changes.
-    db.execute("UPDATE review_edits SET chapter = NULL, post_ids = '{}' WHERE edition = ANY(%s)", chosen)
+    # The rows stay, so that the next draft is held for having lost a reviewer's changes. They leave their snapshot,
+    # which may come back the same, since an edit with no chapter would then drop it.
+    db.execute(
+        "UPDATE review_edits SET (snapshot_id, chapter, post_ids) = ('', NULL, '{}') "
+        "WHERE edition = ANY(%s) AND chapter IS NOT NULL",
+        chosen,
+    )
     for edition in editions:
         store.artifacts.delete(draft_folder(edition))
         # A publish that was cut short leaves the files of a revision that has no row.
@@ -63,13 +69,15 @@ def drop_working_rows(store: Store, removal: Removal) -> set[str]:
     for table in set(tables_with(db, "post_ids")).difference(_MENDED_ELSEWHERE):
         db.execute(f"DELETE FROM {table} WHERE post_ids && %s::text[]", [removal.touched])
     _mend_feedback(db, removal)
-    return editions
+    undrafted = sorted(editions & unpublished)
+    db.execute("UPDATE editions SET lost_draft = true WHERE edition = ANY(%s)", [undrafted])
+    return undrafted
 
 
 def _editions_holding(db: Database, removal: Removal, table: str) -> set[str]:
     editions = set(db.column(f"SELECT edition FROM {table} WHERE post_ids && %s::text[]", [removal.touched]))
     for edition in set(db.column(f"SELECT edition FROM {table}")) - editions:
-        bodies = db.column(f"SELECT {_BODIES[table]} FROM {table} WHERE edition = %s", [edition])
+        bodies = db.column(f"SELECT {_SEARCHED[table]} FROM {table} WHERE edition = %s", [edition])
         editions.update([edition] if any(map(removal.shows_in_json, bodies)) else [])
     return editions
 
@@ -95,5 +103,5 @@ def clean_notes(db: Database, removal: Removal) -> None:
     for table, column in (*_NOTES, *profiles):
         for text in db.column(f"SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL"):
             repeats = (table, column) in _NOTES and removal.wording.is_repeated_in(text)
-            if (kept := "(removed)" if repeats else removal.tombstones.masked(text)) != text:
+            if (kept := REMOVED if repeats else removal.tombstones.masked(text)) != text:
                 db.execute(f"UPDATE {table} SET {column} = %s WHERE {column} = %s", [kept, text])
