@@ -124,7 +124,7 @@ def find_removal(db: Database) -> Removal:
     account_ids = [account.account_id for account in accounts]
     bury_posts(db, db.column(select, [account_ids]), "account")
     named = load_tombstones(db)
-    copies = [copy for post in _stored_posts(db) for copy in (post, *_copies_in(post)) if named.has_post(copy)]
+    copies = [copy for post in _stored_posts(db) for copy in _with_copies(post) if named.has_post(copy)]
     bury_posts(db, filter(None, (copy.post_id for copy in copies)), "account")
     bury_marks(db, (copy_mark(copy.handle, copy.text) for copy in copies))
 
@@ -143,12 +143,10 @@ def find_removal(db: Database) -> Removal:
 
 def _stories(db: Database, named: Tombstones, pairs: list[tuple[Post, Post | None]]) -> dict[Story, Wording]:
     """By the theme of today, and by each that was merged into it, which older books still name."""
-    stories = {}
+    stories: dict[Story, Wording] = {}
     for row in db.rows(_STORIES, [[post.post_id for post, _ in pairs]]):
         posts = load_posts(db, row.post_ids).values()
-        removed = (
-            part.text for post in posts for part in (post, *_copies_in(post)) if part.text and named.has_post(part)
-        )
+        removed = (part.text for post in posts for part in _with_copies(post) if part.text and named.has_post(part))
         wording = Wording(removed, (text for post in named.cleaned_posts(posts) for text in _texts_in(post)))
         stories |= {(row.edition, theme_id): wording for theme_id in (row.theme_id, *row.merged)}
     return stories
@@ -167,6 +165,10 @@ def _copies_in(post: Post) -> Iterator[Embedded]:
         while copy:
             yield copy
             copy = copy.quoted
+
+
+def _with_copies(post: Post) -> list[Post | Embedded]:
+    return [post, *_copies_in(post)]
 
 
 def _texts_in(post: Post) -> Iterator[str]:
