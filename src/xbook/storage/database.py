@@ -18,6 +18,8 @@ Parameters = Sequence[object] | Mapping[str, object] | None
 
 PRIVATE_SCHEMA = "xbook_store"
 _ROWS_A_STATEMENT = 1000
+# A machine that vanishes closes no connection. By default its locks would be held, or its peer wait, for two hours.
+_KEEPALIVES = {"keepalives_idle": 60, "keepalives_interval": 10, "keepalives_count": 6}
 # An @ after the place of the password: the driver would take part of it for the host or port, and repeat it.
 _UNESCAPED_PASSWORD = re.compile(r"postgres(?:ql)?://[^@/]*[@/][^?]*@")
 _MALFORMED = (
@@ -38,7 +40,9 @@ class Database:
         if _UNESCAPED_PASSWORD.match(connection.get("dsn", "")):
             raise InputError(_MALFORMED)
         try:
-            self.connection: psycopg2.extensions.connection = psycopg2.connect(**(settings | dict(connection)))
+            self.connection: psycopg2.extensions.connection = psycopg2.connect(
+                **(settings | _KEEPALIVES | dict(connection))
+            )
         except psycopg2.OperationalError as error:
             raise TransientError(
                 f"Cannot reach Postgres: {str(error).strip()}\n"
@@ -50,8 +54,9 @@ class Database:
         self.connection.autocommit = True
         self._now: datetime | None = None
         self._in_transaction = False
+        keepalives = "".join(f"SET tcp_{name} = {value}; " for name, value in _KEEPALIVES.items())
         # Compiling a query costs more than any of ours takes to run.
-        self.execute(f"SET search_path = {PRIVATE_SCHEMA}, public; SET timezone = 'UTC'; SET jit = off")
+        self.execute(f"{keepalives}SET search_path = {PRIVATE_SCHEMA}, public; SET timezone = 'UTC'; SET jit = off")
 
     def close(self) -> None:
         self.connection.close()
