@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: help install demo test distributed benchmark lint format lock
+.PHONY: help install demo test faults distributed benchmark lint format lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -24,6 +24,9 @@ demo: install ## Make the sample's editions
 
 test: install ## Run the tests
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+faults: install ## Kill tasks and break services, and check that each run recovers
+	XBOOK_TEST_FAULTS=1 $(BIN)/pytest tests/faults
 
 distributed: install ## Make an edition on Celery, Postgres and S3, and compare it with the embedded one
 	$(BIN)/python -m tests.distributed $(if $(POSTS),--posts "$(POSTS)") $(if $(DATE),--date "$(DATE)")

@@ -1,5 +1,6 @@
 """The entry point. Exit 0 is success, 1 a failed run or check, and 2 bad usage or input."""
 
+import errno
 import logging
 import os
 import signal
@@ -61,6 +62,12 @@ class _Commands(click.Group):
             # The reader has what it wanted, as with `xbook posts | head`.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            place = error.filename or "XBOOK_HOME, XBOOK_CACHE or TMPDIR"
+            say(f"Error: {error.strerror}, for {place}. Free some space, then run the command again.")
+            ctx.exit(1)
 
 
 class _Progress(logging.Handler):

@@ -172,7 +172,10 @@ def kept_corrections(db: Database, edition: str) -> list[int] | None:
 
 
 def keep_corrections(db: Database, edition: str, corrections: list[int]) -> None:
-    db.execute("UPDATE editions SET corrections = %s WHERE edition = %s", [corrections, edition])
+    db.execute(
+        "UPDATE editions SET corrections = %(ids)s WHERE edition = %(edition)s AND corrections <> %(ids)s::bigint[]",
+        {"ids": corrections, "edition": edition},
+    )
 
 
 def corrected_examples(db: Database, claim_id: str, corrections: Collection[int]) -> dict[int, Example | None]:
