@@ -23,7 +23,7 @@ demo: install ## Make the sample's editions
 	$(BIN)/xbook demo
 
 test: install ## Run the tests
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 faults: install ## Kill tasks and break services, and check that each run recovers
 	XBOOK_TEST_FAULTS=1 $(BIN)/pytest tests/faults

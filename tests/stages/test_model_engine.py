@@ -24,7 +24,7 @@ def config(sample_config):
 
 
 def published(store):
-    return " ".join(store.artifacts.read(key).decode() for key in store.artifacts.keys("books"))
+    return " ".join(store.artifacts.read(key).decode(errors="replace") for key in store.artifacts.keys("books"))
 
 
 def asked_for(server, schema):

@@ -17,7 +17,7 @@ from xbook.upkeep.reanalysis_cost import estimate_reanalysis
 
 EDITIONS = ["2019-03-04", "2019-03-05", "2019-03-06"]
 COMMAND = ("reanalyze", "--from", EDITIONS[0], "--to", EDITIONS[-1], "--config", SAMPLE_CONFIG)
-MEMORY = ("post_stances", "stances", "relations", "claims", "posts", "themes", "theme_days")
+MEMORY = ("post_stances", "stances", "relations", "claims", "classifiers", "posts", "themes", "theme_days")
 
 
 def seeing(stance, claim=None):

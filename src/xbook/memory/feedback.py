@@ -29,7 +29,7 @@ _WORD_COSINE = 0.15
 _WORD_POSTS, _FEWEST_OTHERS = 3, 30
 
 _SETTLE = """
-UPDATE editions SET inherited_feedback = ARRAY(
+SELECT ARRAY(
     SELECT feedback_id FROM feedback LEFT JOIN revisions ON revisions.edition = editions.edition AND is_current
     WHERE (
         feedback.edition = editions.edition
@@ -39,7 +39,7 @@ UPDATE editions SET inherited_feedback = ARRAY(
         WHEN kind = 'never' THEN feedback_id = ANY(inherited_feedback)
         ELSE undone_at IS NULL AND (feedback_id = ANY(inherited_feedback) OR given_at > published_at)
     END ORDER BY feedback_id
-) WHERE edition = %(edition)s RETURNING inherited_feedback
+) FROM editions WHERE edition = %(edition)s
 """
 
 
@@ -113,6 +113,8 @@ def settle_feedback(db: Database, edition: str, *, refresh: bool) -> list[int]:
     A "not today" on the published book is the exception: all that it can ask for is a revision.
     """
     ids: list[int] = db.value(_SETTLE, {"edition": edition, "refresh": refresh})
+    update = "UPDATE editions SET inherited_feedback = %s WHERE edition = %s AND inherited_feedback <> %s::bigint[]"
+    db.execute(update, [ids, edition, ids])
     return ids
 
 
