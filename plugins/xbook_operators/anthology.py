@@ -10,7 +10,7 @@ from airflow.sdk import BaseOperator
 from xbook.config.anthology import last_period
 from xbook.config.calendar import local_date, parse_edition
 from xbook.errors import InputError
-from xbook_operators.schedule import is_backfill, is_scheduled
+from xbook_operators.schedule import run_of
 from xbook_operators.task import EDITION_KEY, claimed_config, task_store
 
 if TYPE_CHECKING:
@@ -23,20 +23,12 @@ class PlanAnthologyOperator(BaseOperator):
     """Names the anthology and stores its config."""
 
     def execute(self, context: Context) -> None:
-        from xbook.memory.plans import Run
         from xbook.stages.plan_anthology import plan_anthology
 
-        params = context["params"]
-        run = Run(
-            run_id=context["run_id"],
-            scheduled=is_scheduled(context),
-            refresh=params["refresh"],
-            backfill=is_backfill(context),
-        )
         with task_store(context) as store:
             config = claimed_config(store, context)
             first, last = _period_due(context, config.schedule)
-            plan = plan_anthology(store, config, first, last, str(params["theme"] or ""), run)
+            plan = plan_anthology(store, config, first, last, str(context["params"]["theme"] or ""), run_of(context))
         context["ti"].xcom_push(EDITION_KEY, plan.edition)
 
 

@@ -8,7 +8,7 @@ from airflow.sdk import BaseOperator
 
 from xbook.errors import NothingToPublish
 from xbook_operators.ordering import wait_for_the_day_before
-from xbook_operators.schedule import edition_due, is_backfill, is_scheduled
+from xbook_operators.schedule import edition_due, run_of
 from xbook_operators.task import EDITION_KEY, claimed_config, edition_of, task_store
 
 if TYPE_CHECKING:
@@ -19,16 +19,11 @@ class PlanOperator(BaseOperator):
     """Names the edition and stores its config. Returns the handles to scrape."""
 
     def execute(self, context: Context) -> list[str]:
-        from xbook.memory.plans import Run
         from xbook.stages.plan import plan_edition
 
-        refresh = context["params"]["refresh"]
-        run = Run(
-            run_id=context["run_id"], scheduled=is_scheduled(context), refresh=refresh, backfill=is_backfill(context)
-        )
         with task_store(context) as store:
             config = claimed_config(store, context)
-            plan = plan_edition(store, config, edition_due(context, config.schedule), run)
+            plan = plan_edition(store, config, edition_due(context, config.schedule), run_of(context))
         context["ti"].xcom_push(EDITION_KEY, plan.edition)
         return list(plan.handles)
 

@@ -73,7 +73,7 @@ def read_settings(path: Path) -> Entries:
         raise InputError("\n".join(faults)) from None
 
 
-def store_settings(entries: Entries, *, overwrite: bool) -> list[str]:
+def _store_settings(entries: Entries, *, overwrite: bool) -> list[str]:
     """In one transaction. Returns a line for each entry."""
     from airflow.models import Connection, Pool, Variable
     from airflow.utils.session import create_session
@@ -112,7 +112,7 @@ def main(path: Path, overwrite: bool) -> None:
     from sqlalchemy.exc import DBAPIError
 
     try:
-        click.echo("\n".join(store_settings(read_settings(path), overwrite=overwrite)))
+        click.echo("\n".join(_store_settings(read_settings(path), overwrite=overwrite)))
     except (InputError, ValueError) as error:
         raise click.UsageError(str(error)) from None
     except DBAPIError as error:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from airflow.sdk import Context
 
     from xbook.config.settings import Schedule
+    from xbook.memory.plans import Run
 
 
 def every_day(clock: time, timezone: str, later_by: timedelta = timedelta()) -> CronTriggerTimetable:
@@ -26,9 +27,16 @@ def is_scheduled(context: Context) -> bool:
     return context["dag_run"].run_type == "scheduled"
 
 
-def is_backfill(context: Context) -> bool:
-    """One of Airflow's, or `xbook run --to`."""
-    return context["dag_run"].run_type == "backfill" or bool(os.environ.get(BACKFILL_VARIABLE))
+def run_of(context: Context) -> Run:
+    """A backfill is one of Airflow's, or `xbook run --to`."""
+    from xbook.memory.plans import Run
+
+    return Run(
+        run_id=context["run_id"],
+        scheduled=is_scheduled(context),
+        refresh=context["params"]["refresh"],
+        backfill=context["dag_run"].run_type == "backfill" or bool(os.environ.get(BACKFILL_VARIABLE)),
+    )
 
 
 def edition_due(context: Context, schedule: Schedule) -> date:

@@ -69,7 +69,7 @@ def book_store(own_name: str | None, find: Callable[[str], Any] | None = None) -
     shared = partial(service_connection, find=find)
     connections = OwnConnections(own_name, shared) if own_name else shared
     places = Places(partial(s3_client, find=find), resources.home() / "named" / own_name if own_name else None)
-    with open_store(database_arguments(find, own_name), connections, places) as store:
+    with open_store(_database_arguments(find, own_name), connections, places) as store:
         yield store
 
 
@@ -130,7 +130,7 @@ def service_connection(connection_id: str, find: Callable[[str], Any] | None = N
     return Endpoint(address, connection.password or None)
 
 
-def database_arguments(find: Callable[[str], Any] | None = None, own_name: str | None = None) -> dict[str, Any]:
+def _database_arguments(find: Callable[[str], Any] | None = None, own_name: str | None = None) -> dict[str, Any]:
     if not own_name and (url := os.environ.get("XBOOK_DATABASE_URL")):
         return {"dsn": url}
     connection_id = f"{CONNECTION_ID}_{own_name}" if own_name else CONNECTION_ID

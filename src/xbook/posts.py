@@ -22,9 +22,13 @@ Sentiment = Literal["negative", "neutral", "positive"]
 Side = Literal["for", "against"]
 
 
-def _storable(value: object) -> object:
+def storable(text: str, replacement: str = "\ufffd") -> str:
     """Postgres holds neither NUL nor half a surrogate pair."""
-    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
+    return _UNSTORABLE.sub(replacement, text)
+
+
+def _storable_if_text(value: object) -> object:
+    return storable(value) if isinstance(value, str) else value
 
 
 def _bare_handle(value: str) -> str:
@@ -39,7 +43,7 @@ def _web_address_or_none(value: str | None) -> str | None:
     return value if value and _WEB_ADDRESS.fullmatch(value) else None
 
 
-Text = Annotated[str, Field(max_length=MAX_POST_CHARACTERS), BeforeValidator(_storable)]
+Text = Annotated[str, Field(max_length=MAX_POST_CHARACTERS), BeforeValidator(_storable_if_text)]
 Handle = Annotated[str, AfterValidator(_bare_handle)]
 PostId = Annotated[str, Field(pattern=r"^[!-~]{1,300}$")]
 Count = Annotated[int, Field(ge=0, lt=2**53)]

@@ -7,7 +7,8 @@ from markdown_it import MarkdownIt
 from tests.feeds import post
 
 from xbook.book.edition import Chapter, Coverage
-from xbook.book.markdown_check import Stored, check_markdown, parse_markdown
+from xbook.book.markdown_check import Stored, check_markdown
+from xbook.book.markdown_parse import parse_markdown
 from xbook.book.text import BlockQuote, Heading, Label, Mention, Paragraph, Quote, compose
 from xbook.language.sentences import squeezed
 from xbook.render.files import render

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from xbook.book.markdown_check import Stored, check_markdown, parse_markdown
+from xbook.book.markdown_check import Stored, check_markdown
+from xbook.book.markdown_parse import parse_markdown
 from xbook.memory.posts import load_posts
 
 LAST = "books/2019-03-06/book.md"

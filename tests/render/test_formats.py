@@ -10,7 +10,8 @@ from tests.feeds import changed
 from tests.pipeline import draft_edition, make_edition
 from tests.render.books import HOSTILE, LAYOUTS, body_of, book_of, epub_files, inked, needs_poppler, poppler
 
-from xbook.book.markdown_check import Stored, check_markdown, parse_markdown
+from xbook.book.markdown_check import Stored, check_markdown
+from xbook.book.markdown_parse import parse_markdown
 from xbook.book.text import quotes_in
 from xbook.cli.running import SAMPLE_EDITIONS
 from xbook.errors import XbookError

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xbook.book.edition import THEME_RANK, Chapter
-from xbook.book.wording import capitalised, series
+from xbook.book.wording import capitalised, in_turn, series
 
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _NAMES = {
@@ -36,9 +36,9 @@ def credit(chapter: Chapter, chapters: Sequence[Chapter]) -> str:
     earlier = [other for other in chapters if other.number < chapter.number]
     themes = [other.theme_id for other in earlier]
     if chapter.theme_id in themes:
-        return _in_turn(_CONTINUED, len(themes) - len(set(themes))).format(who=series(names))
+        return in_turn(_CONTINUED, len(themes) - len(set(themes))).format(who=series(names))
     seconds = sum(len(other.proposals[1:]) for other in earlier)
-    frames = [_in_turn(_FIRST, len(earlier)), *(_in_turn(_SECONDED, seconds + turn) for turn in range(len(names) - 1))]
+    frames = [in_turn(_FIRST, len(earlier)), *(in_turn(_SECONDED, seconds + turn) for turn in range(len(names) - 1))]
     return " ".join(
         capitalised(frame.format(who=name, why=case.reasoning))
         for frame, name, case in zip(frames, names, chapter.proposals, strict=True)
@@ -49,7 +49,3 @@ def spelled(number: int, noun: str = "") -> str:
     """In letters, up to nine."""
     words = _NUMBERS[number] if number < len(_NUMBERS) else f"{number:,}"
     return f"{words} {noun}{'' if number == 1 else 's'}" if noun else words
-
-
-def _in_turn(frames: Sequence[str], turn: int) -> str:
-    return frames[turn % len(frames)]

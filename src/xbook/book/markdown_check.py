@@ -1,84 +1,22 @@
-"""Reads a book.md as a reader sees it, edited or not, and checks it against the stored posts."""
+"""Checks a parsed book.md against the stored posts."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
-from zoneinfo import available_timezones
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 from xbook.book import wording
 from xbook.book.checks import Findings, quote_fault
+from xbook.book.markdown_parse import LINK_MARK, ParsedBook, Source, Text, address_of
 from xbook.book.text import Quote
 from xbook.language.sentences import squeezed
 from xbook.posts import HANDLE_PATTERN, Post, handle_key
 
-NO_ADDRESS = "#sources"
-
-# The parser replaces NUL in its input, so no text can forge a link's mark.
-_LINK = r"\0(\d+)\0"
-_CITATION = re.compile(rf"\[{_LINK}\]")
+_CITATION = re.compile(rf"\[{LINK_MARK}\]")
 _MENTION = re.compile(rf"(?<![A-Za-z0-9_])@({HANDLE_PATTERN})")
 _ATTRIBUTION = re.compile(rf"[—–-]+\s*@({HANDLE_PATTERN})(.*)")
 _TIME = re.compile(r"(?:\d+ \w+ \d{4}, )?\d+:\d\d")
 _DATE_ALONE = re.compile(r", (\d+ \w+ \d{4})(?!, \d+:)")
-_SOURCE = re.compile(rf"@({HANDLE_PATTERN}), (.+), post (?:{_LINK}|(\S+))")
 _INLINE_QUOTE = re.compile(r"(?:[“\"]|(?<=: )‘|‘(?=[^“\"]*$))(.*)[”\"’][.,;:]?\s*$", re.S)
-_TIMEZONE = re.compile(r"Times are in (\S+)\.")
-_PARSER = MarkdownIt("commonmark")
-
-
-@dataclass(frozen=True)
-class _Link:
-    label: str
-    address: str
-
-
-@dataclass
-class _Text:
-    """A paragraph, list item or whole block quote."""
-
-    line: int
-    text: str
-    is_block_quote: bool = False
-    list_number: str = ""
-
-
-@dataclass(frozen=True)
-class _Source:
-    line: int
-    handle: str
-    when: str
-    post_id: str
-    address: str
-
-
-@dataclass
-class ParsedBook:
-    texts: list[_Text] = field(default_factory=list)
-    links: list[_Link] = field(default_factory=list)
-    sources: dict[str, _Source] = field(default_factory=dict)
-    timezone: str = "UTC"
-    is_book: bool = False
-
-    @property
-    def post_ids(self) -> list[str]:
-        return [source.post_id for source in self.sources.values()]
-
-
-def parse_markdown(markdown: str) -> ParsedBook:
-    book = ParsedBook()
-    for text in _texts(_PARSER.parse(markdown), book.links):
-        if text.list_number and (entry := _SOURCE.fullmatch(text.text)):
-            link = book.links[int(entry[3])] if entry[3] else _Link(entry[4], NO_ADDRESS)
-            book.sources[text.list_number] = _Source(text.line, entry[1], entry[2], link.label, link.address)
-        elif not text.is_block_quote and (zone := _TIMEZONE.fullmatch(text.text)):
-            book.timezone, book.is_book = zone[1] if zone[1] in available_timezones() else "UTC", True
-        else:
-            book.texts.append(text)
-    book.is_book = book.is_book or bool(book.sources) or any(text.is_block_quote for text in book.texts)
-    return book
 
 
 @dataclass(frozen=True)
@@ -109,61 +47,24 @@ def check_markdown(book: ParsedBook, stored: Stored) -> Findings:
     return Findings(checker.quotes, [f"line {line}: {fault}" for line, fault in sorted(checker.faults)])
 
 
-def _texts(tokens: list[Token], links: list[_Link]) -> Iterator[_Text]:
-    quote: list[str] = []
-    depth, opened, list_number = 0, 0, ""
-    for before, token in zip([None, *tokens], tokens, strict=False):
-        line = token.map[0] + 1 if token.map else 0
-        if token.type in ("blockquote_open", "blockquote_close"):
-            depth, opened = depth + token.nesting, line or opened
-            if not depth:
-                yield _Text(opened, "\n".join(quote), is_block_quote=True)
-                quote = []
-        elif token.type in ("list_item_open", "list_item_close"):
-            list_number = token.info
-        elif token.type in ("inline", "code_block", "fence", "html_block"):
-            text = _flattened(token, links)
-            if depth:
-                quote.append(text)
-            elif before is None or (before.type, before.tag) != ("heading_open", "h1"):
-                yield _Text(line, text, list_number=list_number)
-
-
-def _flattened(token: Token, links: list[_Link]) -> str:
-    """The text as shown, with a numbered mark in place of each link."""
-    if token.children is None:
-        return token.content
-    shown: list[str] = []
-    address, label_from = "", 0
-    for child in token.children:
-        if child.type == "link_open":
-            address, label_from = str(child.attrs["href"]), len(shown)
-        elif child.type == "link_close":
-            links.append(_Link("".join(shown[label_from:]), address))
-            shown[label_from:] = [f"\0{len(links) - 1}\0"]
-        else:
-            shown.append("\n" if child.type.endswith("break") else child.content)
-    return "".join(shown)
-
-
 class _Checker:
     def __init__(self, book: ParsedBook, posts: Mapping[str, Post], fragments: Mapping[str, Collection[str]]) -> None:
         self._book, self._posts, self._fragments = book, posts, fragments
         self.quotes = 0
         self.faults: list[tuple[int, str]] = []
 
-    def source(self, number: str, source: _Source) -> None:
+    def source(self, number: str, source: Source) -> None:
         post, name = self._posts.get(source.post_id), f"source {number}"
         if post is None:
             self._fault(source.line, f"{name} is post {source.post_id}, which is not in the store")
         elif handle_key(source.handle) != handle_key(post.handle):
             self._fault(source.line, f"{name} is credited to @{source.handle}, but is by @{post.handle}")
-        elif source.address != _address(post):
-            self._fault(source.line, f"{name} links to {source.address}, not to {_address(post)}")
+        elif source.address != address_of(post):
+            self._fault(source.line, f"{name} links to {source.address}, not to {address_of(post)}")
         elif source.when != (true := wording.date_and_clock(post.posted_at, self._book.timezone)):
             self._fault(source.line, f"{name} is dated {source.when}, not {true}")
 
-    def block_quote(self, text: _Text, before: _Text | None) -> None:
+    def block_quote(self, text: Text, before: Text | None) -> None:
         words, _, last_line = text.text.rpartition("\n")
         attribution, citation = _ATTRIBUTION.match(last_line), _CITATION.search(last_line)
         if not attribution or not citation:
@@ -193,7 +94,7 @@ class _Checker:
             if stated not in (true, true[-5:]):
                 self._fault(line, f"a quote is timed {stated}, but was posted at {true}")
 
-    def paragraph(self, text: _Text) -> None:
+    def paragraph(self, text: Text) -> None:
         named: list[str] = []
         position = 0
         for citation in _CITATION.finditer(text.text):
@@ -239,7 +140,3 @@ class _Checker:
 def _names_someone(prose: str) -> bool:
     """In its last sentence, which is the one that a citation after it backs."""
     return bool(_MENTION.search(re.split(r"[.!?][)\]]*\s+|。", prose.strip())[-1]))
-
-
-def _address(post: Post) -> str:
-    return _PARSER.normalizeLink(post.url) if post.url else NO_ADDRESS

@@ -28,6 +28,10 @@ def series(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def in_turn(options: Sequence[str], turn: int) -> str:
+    return options[turn % len(options)]
+
+
 def day_and_month(day: date) -> str:
     return f"{day.day} {MONTHS[day.month - 1]}"
 

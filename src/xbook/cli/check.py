@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from xbook.book.markdown_check import Stored, check_markdown, parse_markdown
+from xbook.book.markdown_check import Stored, check_markdown
+from xbook.book.markdown_parse import parse_markdown
 from xbook.book.wording import counted
 from xbook.cli.output import result
 from xbook.cli.services import opened_store

@@ -11,9 +11,9 @@ from pydantic import SecretStr
 from xbook.config.model import ModelSettings
 from xbook.errors import InputError
 from xbook.llm.http_faults import FILTERED, PROMPT_TOO_LONG, rejected_parameter, reply_to_error
-from xbook.llm.json_text import storable
 from xbook.llm.reply import Reply, Tokens
 from xbook.llm.tokens import Message, fewest_tokens, looks_cut
+from xbook.posts import storable
 from xbook.storage.endpoints import Endpoint
 
 if TYPE_CHECKING:

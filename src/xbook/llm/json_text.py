@@ -7,16 +7,12 @@ from typing import Any, NoReturn
 
 from pydantic_core import to_jsonable_python
 
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+from xbook.posts import storable
+
 # Local servers read <|im_end|>, </s> or [INST] in a message as the end of a turn.
 _CONTROL_TOKEN_START = re.compile(r"<(?=[A-Za-z/|｜])|\[(?=/?[A-Z_]+\])")
 _REASONING_END = re.compile(r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]|<\|channel\|>final", re.IGNORECASE)
 _FENCED_OBJECT = re.compile(r"```\w*\s*(?=\{)")
-
-
-def storable(text: str) -> str:
-    """Postgres holds neither NUL nor half a surrogate pair."""
-    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def compact_json(value: object) -> str:

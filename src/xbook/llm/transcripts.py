@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from xbook.llm.json_text import storable
 from xbook.llm.ledger import Purpose
 from xbook.llm.reply import Reply, Tokens
 from xbook.llm.tokens import Message, text_of
+from xbook.posts import storable
 
 
 def transcript_folder(edition: str) -> str:

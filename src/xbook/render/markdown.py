@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from xbook.book.edition import Source
-from xbook.book.markdown_check import NO_ADDRESS
+from xbook.book.markdown_parse import NO_ADDRESS
 from xbook.book.text import Citation, Label, Quote, Spans, closed_up
 from xbook.language.sentences import is_finished, squeezed
 

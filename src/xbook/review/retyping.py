@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from xbook.book.checks import line_faults, quote_fault
 from xbook.book.edition import Book, Chapter
-from xbook.book.markdown_check import Stored, check_markdown, parse_markdown
+from xbook.book.markdown_check import Stored, check_markdown
+from xbook.book.markdown_parse import parse_markdown
 from xbook.book.prose import Sources, Unsupported, label_fault, read_sentence
 from xbook.book.snapshot import Material
 from xbook.book.text import Figure, Label, Mention, Quote, Spans, cited_in, lines_in, quotes_in

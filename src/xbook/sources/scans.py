@@ -37,7 +37,7 @@ def refuse_faults(faults: Sequence[str]) -> None:
         raise InputError("\n".join([*faults[:_MOST_FAULTS_SHOWN], *more]))
 
 
-def owner_of(fault: Fault, handles: set[str]) -> str | None:
+def _owner_of(fault: Fault, handles: set[str]) -> str | None:
     """A broken row costs its author alone, and so does a broken file that is named after one."""
     key = handle_key(fault.handle or "")
     return key if key in handles or (fault.names_account and not fault.whole_file) else None
@@ -94,7 +94,7 @@ class FileScan:
         handles = dict(reading.handles)
         known = self._handles | set(handles)
         for fault in reading.faults:
-            owner = owner_of(fault, known)
+            owner = _owner_of(fault, known)
             faults[owner].append(self._files.as_named(fault.message))
             if owner and fault.handle:
                 handles.setdefault(owner, fault.handle.removeprefix("@"))

@@ -24,14 +24,14 @@ _OVERSAMPLING = 8
 _MOST_POSTS_SCANNED = 40_000
 _LARGEST_EF_SEARCH = 1000
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def enable(db: Database) -> bool:
     if not _pgvector_schema(db):
         db.execute(query("search_enable_pgvector"))
     if not (enabled := bool(_pgvector_schema(db))):
-        logger.warning(NO_PGVECTOR)
+        log.warning(NO_PGVECTOR)
     return enabled
 
 

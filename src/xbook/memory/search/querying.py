@@ -1,7 +1,6 @@
 """One search: candidates from the index, ranked by their words and their meaning."""
 
 import logging
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,16 +16,15 @@ from xbook.memory.search.index import Scope
 from xbook.memory.search.postgres_vectors import NO_PGVECTOR
 from xbook.memory.search.terms import query_terms
 from xbook.memory.vectors import unpacked
-from xbook.posts import handle_key
+from xbook.posts import handle_key, storable
 from xbook.storage.database import Database, query
 from xbook.storage.store import Store
 
 MOST_HITS = 1000
 _FEWEST_CANDIDATES = 50
 _LONGEST_QUERY = 4000
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def search(store: Store, config: Config, words: str, filters: Filters = _UNFILTE
     """Best first. It writes nothing, and `words` holds no operators."""
     if not 1 <= limit <= MOST_HITS:
         raise InputError(f"A search returns from 1 to {MOST_HITS:,} posts, not {limit:,}. Change the limit.")
-    db, words = store.db, _UNSTORABLE.sub(" ", words[:_LONGEST_QUERY])
+    db, words = store.db, storable(words[:_LONGEST_QUERY], " ")
     build = current_build(db)
     if build and build.place != place_of(config):
         raise InputError(
@@ -59,12 +57,12 @@ def search(store: Store, config: Config, words: str, filters: Filters = _UNFILTE
             "Use the config that made the editions, or run `xbook reindex` to move the index."
         )
     if is_behind(db):
-        logger.warning("The search index is behind the posts. The next edition or `xbook reindex` catches it up.")
+        log.warning("The search index is behind the posts. The next edition or `xbook reindex` catches it up.")
     scope = _scope(db, filters)
     if build is None or scope is None:
         return []
     if build.model is None:
-        logger.warning(NO_PGVECTOR)
+        log.warning(NO_PGVECTOR)
     terms, subject = query_terms(db, words), plain_text(words)
     vector = embedder_for(build.model).embed([subject])[0] if build.model and subject else None
     count = max(2 * limit, _FEWEST_CANDIDATES)
@@ -81,7 +79,7 @@ def _scope(db: Database, filters: Filters) -> Scope | None:
     """None where an account or theme filter names nothing that exists."""
     accounts, themes = [], []
     if filters.handles:
-        keys = [handle_key(_UNSTORABLE.sub(" ", handle).strip()) for handle in filters.handles]
+        keys = [handle_key(storable(handle, " ").strip()) for handle in filters.handles]
         accounts = db.column("SELECT account_id FROM accounts WHERE lower(handle) = ANY(%s)", [keys])
         if not accounts:
             return None

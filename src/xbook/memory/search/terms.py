@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
+from xbook.language.sentences import LINK
 from xbook.posts import Post
 from xbook.storage.database import Database
 
@@ -15,7 +16,6 @@ MOST_QUERY_TERMS = 32
 _LONGEST_TERM = 100
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_LINKS = re.compile(r"https?://\S+")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")
 _WORD = re.compile(r"\w+")
 # A Bluesky handle is a domain name.
@@ -59,7 +59,7 @@ def _searchable(post: Post) -> Iterator[str]:
 
 def _folded(text: str) -> str:
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
-    return _LINKS.sub(" ", unicodedata.normalize("NFC", bare))
+    return LINK.sub(" ", unicodedata.normalize("NFC", bare))
 
 
 def _marked(text: str) -> Iterator[str]:

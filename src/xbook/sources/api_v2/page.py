@@ -25,7 +25,7 @@ def read_page(page: Row, author: Profile | None = None) -> Page:
     """`author` is whose timeline it is, for posts that name no author."""
     includes, result = Includes(page, author), Page(errors=errors_of(page))
     newest: dict[str, Entry] = {}
-    for number, item in enumerate(items_of(page), start=1):
+    for number, item in enumerate(_items_of(page), start=1):
         try:
             if not isinstance(item, dict):
                 raise ValueError("it is not a JSON object. Fetch it again")
@@ -47,7 +47,7 @@ def read_page(page: Row, author: Profile | None = None) -> Page:
     return result
 
 
-def items_of(page: Row) -> list[Any]:
+def _items_of(page: Row) -> list[Any]:
     data = page.get("data")
     return [] if data is None else data if isinstance(data, list) else [data]
 

@@ -42,7 +42,7 @@ class Shelf:
         db.executescript(f"PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {_TABLE}")
 
     def add(self, draft: Draft, entry: Entry) -> None:
-        post, line = entry.post, line_of(entry.post)
+        post, line = entry.post, _line_of(entry.post)
         incomplete = bool((post.embedded or post.parent) and references_lacking_text(post))
         place = draft.place.encode(errors="replace")  # A file's name need not be valid Unicode.
         row = post.post_id, post.posted_at.timestamp(), draft.handle, draft.network_id, entry.version, incomplete
@@ -100,7 +100,7 @@ class Shelf:
     def _replace(self, rowid: int, post: Post) -> None:
         self._db.execute(
             "UPDATE posts SET line = ?, posted_at = ?, incomplete = ? WHERE rowid = ?",
-            [line_of(post), post.posted_at.timestamp(), bool(references_lacking_text(post)), rowid],
+            [_line_of(post), post.posted_at.timestamp(), bool(references_lacking_text(post)), rowid],
         )
 
     def _flush(self) -> None:
@@ -118,7 +118,7 @@ def _lacks_text(text: str | None) -> bool:
     return text is None or text.endswith("…")
 
 
-def line_of(post: Post) -> bytes:
+def _line_of(post: Post) -> bytes:
     """What `xbook posts` prints."""
     return to_json({**post.__dict__, "embedded": _shown(post.embedded), "parent": _shown(post.parent)})
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from xbook.book.figures import busiest_stretch, chapter_posts, figure
 from xbook.book.snapshot import ChapterPlan, Material, Snapshot
 from xbook.book.text import Label, Mention, Span, Spans, compose, joined, listed, quote_of, sentence
+from xbook.book.wording import in_turn
 
 _MOST_NAMED = 4
 _ENOUGH_FOR_A_PATTERN = 6
@@ -86,7 +87,7 @@ def opening(plan: ChapterPlan, material: Material) -> Spans:
     situation = _situation(plan, snapshot)
     turn = sum(_situation(other, snapshot) == situation for other in snapshot.outline.chapters[: plan.number - 1])
     parts = _parts(plan, material)
-    sentences = [sentence(_in_turn(_OPENINGS[situation], turn), **parts)]
+    sentences = [sentence(in_turn(_OPENINGS[situation], turn), **parts)]
     if situation != "later part":
         sentences.append(_newcomers(plan, material))
     is_whole = len(plan.post_ids) == snapshot.story(plan.theme_id).posts
@@ -145,7 +146,7 @@ def _newcomers(plan: ChapterPlan, material: Material) -> Spans:
     if len(handles) > _MOST_NAMED:
         names.append((figure(material, "others_joined", plan.theme_id, _MOST_NAMED),))
     frames = ("{who} joined today.", "Joining for the first time: {who}.", "First posts on it came from {who}.")
-    return compose(_in_turn(frames, plan.number - 1), who=listed(names))
+    return compose(in_turn(frames, plan.number - 1), who=listed(names))
 
 
 def _pattern(plan: ChapterPlan, material: Material) -> Spans:
@@ -170,13 +171,9 @@ def _pattern(plan: ChapterPlan, material: Material) -> Spans:
         found["reposts"] = {"count": figure(material, "chapter_reposts", number)}
     if not found:
         return ()
-    kind = _in_turn(list(found), number)
-    return compose(_in_turn(_PATTERNS[kind], number), **found[kind])
+    kind = in_turn(list(found), number)
+    return compose(in_turn(_PATTERNS[kind], number), **found[kind])
 
 
 def _names(handles: Sequence[str]) -> Spans:
     return listed((Mention(handle=handle),) for handle in handles)
-
-
-def _in_turn(options: Sequence[str], turn: int) -> str:
-    return options[turn % len(options)]

@@ -31,7 +31,7 @@ class Table:
         """Without empty rows, or the header again where files were joined."""
         header, first = self.header, self.header[0].strip()
         for number, cells in self.below():
-            if any(map(is_filled, cells)) and not (first in str(cells[0]) and names_of(cells) == header):
+            if any(map(_is_filled, cells)) and not (first in str(cells[0]) and names_of(cells) == header):
                 yield number, cells
 
     def refuse_repeated(self, names: Collection[str]) -> None:
@@ -41,7 +41,7 @@ class Table:
                 raise InputError(f"{self.name}, row {self.header_row}: {name} heads two columns. Rename one.")
 
     def by_name(self, cells: Cells) -> dict[str, Any]:
-        if self.delimiter and len(cells) > len(self.header) and any(map(is_filled, cells[len(self.header) :])):
+        if self.delimiter and len(cells) > len(self.header) and any(map(_is_filled, cells[len(self.header) :])):
             raise ValueError(
                 f"it has more cells than the header. Put a text that holds {self.delimiter!r} in double quotes"
             )
@@ -60,5 +60,5 @@ def names_of(cells: Cells) -> list[str]:
     return names
 
 
-def is_filled(cell: object) -> bool:
+def _is_filled(cell: object) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else cell is not None
