@@ -7,16 +7,9 @@ from xbook.book.short import Form, Part
 from xbook.book.short_text import ShortText, by_chapter
 from xbook.render.front_matter import FrontMatter
 from xbook.render.outlet_templates import filled
-from xbook.storage.artifacts import Artifacts
 
 SHORT_FILES = ("newsletter.html", "newsletter.txt", "thread.txt", "linkedin.txt")
 POST_SEPARATOR = "\n\n---\n\n"
-
-
-def write_short_editions(artifacts: Artifacts, folder: str, book: Book) -> None:
-    """Goes with each call of `write_book`."""
-    for name, content in [(name, render_short(book, name)) for name in SHORT_FILES]:
-        artifacts.write(f"{folder}/{name}", content.encode())
 
 
 def render_short(book: Book, name: str) -> str:

@@ -8,7 +8,7 @@ from xbook.memory.drafts import published_book, standing
 from xbook.memory.snapshots import current_snapshot, edition_lock, material_for
 from xbook.memory.tombstones import load_tombstones
 from xbook.render.files import FILE_NAMES, write_book
-from xbook.render.short import SHORT_FILES, write_short_editions
+from xbook.render.short import SHORT_FILES
 from xbook.storage.artifacts import book_folder, draft_folder, revision_folder
 from xbook.storage.database import Database
 from xbook.storage.store import Store
@@ -95,7 +95,6 @@ def _make_current(db: Database, book: Book) -> None:
 def _write_revision(store: Store, book: Book) -> None:
     folder = revision_folder(book.edition, book.revision.number)
     write_book(store.artifacts, folder, book)
-    write_short_editions(store.artifacts, folder, book)
 
 
 def _copy_current(store: Store, book: Book) -> None:

@@ -34,5 +34,9 @@ def open_store(
     try:
         with closing(Database(connection)) as db:
             yield Store(db, Artifacts(lambda: known.of(recorded_storage(db))), connections, known)
-    except (psycopg2.OperationalError, psycopg2.InterfaceError) as error:
+    except psycopg2.Error as error:
+        # A server that dies in the middle of a statement can raise the bare base class.
+        is_lost = type(error) is psycopg2.DatabaseError and error.pgcode is None
+        if not (is_lost or isinstance(error, psycopg2.OperationalError | psycopg2.InterfaceError)):
+            raise
         raise TransientError(f"Postgres failed: {str(error).strip()}\nCheck it, then run again.") from error

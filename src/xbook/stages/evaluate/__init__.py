@@ -15,7 +15,6 @@ from xbook.memory.plans import load_plan
 from xbook.memory.snapshots import current_snapshot, edition_lock, load_chapter, material_for, require_current
 from xbook.memory.vectors import vectors_for
 from xbook.render.files import write_book
-from xbook.render.short import write_short_editions
 from xbook.stages.evaluate.assembly import assemble
 from xbook.stages.evaluate.edited import edit_reasons, retitled
 from xbook.stages.evaluate.model import judged
@@ -49,7 +48,7 @@ def _evaluate(store: Store, edition: str, edit: Edit | None) -> bool:
     book = with_short_editions(store, config, book, material)
     if snapshot.models:
         book, measured = _with_judge(Models(store, config, edition, draft=snapshot.draft), book, material, measured)
-        calls, input_tokens, output_tokens, dollars = usage_of(db, edition)
+        calls, input_tokens, output_tokens, dollars = usage_of(db, edition, only_kept=True)
         cost = Cost(model_calls=calls, input_tokens=input_tokens, output_tokens=output_tokens, dollars=dollars)
         book = book.model_copy(update={"cost": cost})
     subjects = subjects_of(book, material, config)
@@ -70,7 +69,6 @@ def _evaluate(store: Store, edition: str, edit: Edit | None) -> bool:
             store.artifacts.delete(draft_folder(edition))
         else:
             write_book(store.artifacts, draft_folder(edition), book)
-            write_short_editions(store.artifacts, draft_folder(edition), book)
     return True
 
 
