@@ -70,3 +70,11 @@ def test_renaming_does_not_take_another_books_folder(store, new_store, xbook, mo
     assert xbook(None, "migrate", "--rename", "--config", tmp_path / "west.yaml").exit_code == 2
     claim_store(other, "south")
     assert database_owner(store.db) == "north"
+
+
+def test_forgetting_refuses_a_folder_that_is_not_the_books(sample_store, new_store, xbook, monkeypatch, tmp_path):
+    monkeypatch.setenv("XBOOK_DATABASE_URL", new_store.url_of(sample_store))
+    monkeypatch.setenv("XBOOK_HOME", str(tmp_path))
+    refusal = xbook(None, "forget", "@skerrow_bugle")
+    assert (refusal.exit_code, "Set XBOOK_HOME" in refusal.stderr) == (2, True)
+    assert sample_store.db.rows("SELECT 1 FROM forgotten_marks") == []

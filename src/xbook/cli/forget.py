@@ -11,6 +11,7 @@ from xbook.config.loading import load_config
 from xbook.errors import InputError
 from xbook.memory.drafts import why_no_draft
 from xbook.memory.tombstones import load_tombstones
+from xbook.storage.ownership import require_some_books
 from xbook.upkeep import forgetting
 
 _LINES = {
@@ -33,6 +34,7 @@ def forget(names: tuple[str, ...], posts: tuple[str, ...], accounts: tuple[str, 
         raise InputError("Name what to forget: a post's id or address, an @handle, or a profile's address.")
     config = load_config(config_file)
     with opened_store() as store:
+        require_some_books(store)
         targets = [
             *(forgetting.parse_target(store.db, text) for text in names),
             *(forgetting.parse_target(store.db, text, "post") for text in posts),

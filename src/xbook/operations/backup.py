@@ -18,7 +18,7 @@ from xbook.posts import Record
 from xbook.storage.artifacts import Artifacts
 from xbook.storage.database import Database
 from xbook.storage.migrations import applied_migrations, known_migrations, migrate
-from xbook.storage.ownership import database_owner, missing_books, record_name, recorded_name
+from xbook.storage.ownership import database_owner, missing_books, record_name, recorded_name, require_some_books
 from xbook.storage.places import record_storage
 from xbook.storage.store import Store
 
@@ -47,7 +47,9 @@ class Manifest(Record):
 def back_up(store: Store, folder: Path) -> Manifest:
     """Tasks may run meanwhile. Rows come first, and a task writes a file before the row that names it."""
     db = store.db
-    _check_the_books_are_there(store)
+    require_some_books(store)
+    if missing := missing_books(db, store.artifacts):
+        log.warning("The storage lacks edition %s, so the backup does too. Publish it again to write it.", missing[0])
     with _explained(f"write the backup in {folder}"):
         if folder.exists() and any(folder.iterdir()):
             raise InputError(f"{folder} is not empty. Name a new folder for each backup.")
@@ -91,15 +93,6 @@ def restore(store: Store, folder: Path, config: Config) -> Manifest:
                 artifacts.write(key, (folder / "files" / key).read_bytes())
             record_name(Store(db, artifacts), manifest.name)
     return manifest
-
-
-def _check_the_books_are_there(store: Store) -> None:
-    """With some of them it is the right folder, and a backup is all the more needed."""
-    if missing := missing_books(store.db, store.artifacts):
-        fault = f"{store.artifacts.location('')} lacks edition {missing[0]}"
-        if len(missing) == store.db.value("SELECT count(*) FROM revisions WHERE is_current"):
-            raise InputError(f"{fault}, and holds no other published book. Set XBOOK_HOME to this book's folder.")
-        log.warning("%s, so the backup does too. Clear its `publish` to write it again.", fault)
 
 
 def _verified(folder: Path) -> Manifest:

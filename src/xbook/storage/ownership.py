@@ -61,6 +61,16 @@ def require_one_book(store: Store) -> None:
             )
 
 
+def require_some_books(store: Store) -> None:
+    """For a command that would seem to succeed in the wrong folder. That of a book with no name has no other mark."""
+    missing = missing_books(store.db, store.artifacts)
+    if missing and len(missing) == store.db.value("SELECT count(*) FROM revisions WHERE is_current"):
+        raise InputError(
+            f"{store.artifacts.location('')} holds none of this database's published books. "
+            "Set XBOOK_HOME to the book's folder. If its files are lost, publish an edition again."
+        )
+
+
 def record_name(store: Store, name: str | None) -> None:
     with store.db.transaction(lock="ownership"):
         if name:
