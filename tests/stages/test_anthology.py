@@ -14,6 +14,7 @@ from tests.model_server import OUTAGE, model_server
 from tests.pipeline import draft_anthology, make_edition, published, remember_edition
 from tests.sql.memories import beliefs
 
+from xbook.book.arcs import Stretch
 from xbook.book.text import Heading, lines_in, plain, quotes_in
 from xbook.config.anthology import last_period
 from xbook.config.calendar import window_of
@@ -22,6 +23,7 @@ from xbook.errors import NothingToPublish
 from xbook.memory.storylines import days_covered
 from xbook.review.feedback import give_feedback
 from xbook.stages.synthesize.anthology.turning import cut_into_stretches
+from xbook.stages.write.chronicle import _pace
 from xbook.upkeep.retention import apply_retention
 
 FIRST, LAST = "2019-03-04", "2019-03-06"
@@ -138,6 +140,15 @@ def test_days_at_an_end_or_a_gap_count_in_part_even_as_the_clocks_change(store, 
         store.db.execute(insert, [str(edition), window.start, window.end])
     covered = days_covered(store.db, list(map(str, editions)), zone)
     assert {day.day: share for day, share in covered.items()} == {30: 0.75, 31: 1, 1: 0.25, 3: 0.75, 4: 0.25}
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "pace"),
+    [(100, 90, "steady"), (100, 69, "plain"), (100, 60, "quieter"), (0.2, 1.1, "plain"), (30, None, "plain")],
+)
+def test_a_pace_is_named_only_where_it_is_clear(before, now, pace):
+    counts = {"posts": 9, "accounts": 2, "subject": "", "joined": ()}
+    assert _pace(Stretch(first=FIRST, last=LAST, daily=now, daily_before=before, **counts)) == pace
 
 
 def test_a_handle_that_changed_hands_is_its_latest_owners(sample_store, sample_config):

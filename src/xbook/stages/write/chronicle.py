@@ -10,6 +10,7 @@ from xbook.book.text import Block, Heading, Mention, Paragraph, Span, Spans, com
 _MOST_NAMED = 4
 # A change of volume is worth a word only where it is large both as a share and as a count.
 _TREND_RATIO, _TREND_POSTS = 1.5, 1
+_STEADY_RATIO = 1.2
 
 # Chapters take a situation's frames in turn, so that a book does not repeat itself.
 _FRAMES = {
@@ -52,10 +53,13 @@ _FRAMES = {
     ),
     "steady": (
         "It kept its pace, with {stretch_posts} from {stretch_accounts}.",
-        "Another {stretch_posts} followed, from {stretch_accounts}.",
         "The volume changed little: {stretch_accounts}, {stretch_posts}.",
     ),
-    "unmeasured": ("Then came {stretch_posts}, from {stretch_accounts}.",),
+    "plain": (
+        "Then came {stretch_posts}, from {stretch_accounts}.",
+        "Another {stretch_posts} followed, from {stretch_accounts}.",
+        "Next, {stretch_accounts} gave it {stretch_posts}.",
+    ),
     "joined": ("{joined} joined in.", "First heard on it here: {joined}.", "New to it: {joined}."),
     "running": (
         "The story was still running on {last}.",
@@ -150,7 +154,7 @@ class Chronicler:
     def _stretch_parts(self, index: int) -> dict[str, Span]:
         named = {"stretch_posts": "stretch_posts", "stretch_accounts": "stretch_accounts"}
         stretch = self._plan.sections[index].stretch
-        if stretch and _pace(stretch) != "unmeasured":
+        if stretch and _pace(stretch) != "plain":
             named |= {"daily": "stretch_daily", "daily_before": "stretch_daily_before"}
         return {key: figure(self._material, name, self._plan.number, index) for key, name in named.items()}
 
@@ -158,7 +162,9 @@ class Chronicler:
 def _pace(stretch: Stretch) -> str:
     now, before = stretch.daily, stretch.daily_before
     if now is None or before is None:
-        return "unmeasured"
+        return "plain"
     if now >= max(before * _TREND_RATIO, before + _TREND_POSTS):
         return "louder"
-    return "quieter" if now <= min(before / _TREND_RATIO, before - _TREND_POSTS) else "steady"
+    if now <= min(before / _TREND_RATIO, before - _TREND_POSTS):
+        return "quieter"
+    return "steady" if max(now, before) <= _STEADY_RATIO * min(now, before) else "plain"
