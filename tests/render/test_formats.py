@@ -128,6 +128,12 @@ def test_a_format_that_fails_publishes_nothing(sample_store, sample_config, monk
     assert b'<figure class="card">' in published()[f"books/{LAST}/book.html"]
 
 
+def test_a_short_edition_that_fails_is_named_too(monkeypatch):
+    monkeypatch.setattr("xbook.render.short.newsletter_html", None)
+    with pytest.raises(XbookError, match=r"Cannot render newsletter\.html"):
+        file_of(book_of([]), "newsletter.html")
+
+
 @pytest.mark.parametrize("name", FORMATS)
 def test_notes_take_the_speaker_away_from_the_quote_except_in_markdown(name):
     for layout in LAYOUTS:

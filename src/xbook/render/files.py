@@ -24,6 +24,8 @@ def file_of(book: Book, name: str) -> bytes:
             from xbook.render.pdf import as_pdf
 
             return as_pdf(book)
+        if name in SHORT_FILES:
+            return render_short(book, name).encode()
         return as_epub(book) if name == "book.epub" else render(book, name).encode()
     except Exception as error:
         raise XbookError(
@@ -34,8 +36,7 @@ def file_of(book: Book, name: str) -> bytes:
 
 def write_book(artifacts: Artifacts, folder: str, book: Book) -> None:
     """Renders every format before it writes any."""
-    shorts = [(name, render_short(book, name).encode()) for name in SHORT_FILES]
-    for name, content in [*shorts, *_files(book.to_json())]:
+    for name, content in _files(book.to_json()):
         artifacts.write(f"{folder}/{name}", content)
 
 
@@ -43,4 +44,4 @@ def write_book(artifacts: Artifacts, folder: str, book: Book) -> None:
 def _files(book_json: str) -> list[tuple[str, bytes]]:
     """One process often writes a book twice: as a draft and a revision, or as a revision and the current one."""
     book = Book.model_validate_json(book_json)
-    return [(name, file_of(book, name)) for name in FILE_NAMES]
+    return [(name, file_of(book, name)) for name in (*SHORT_FILES, *FILE_NAMES)]
