@@ -37,12 +37,11 @@ def query(name: str) -> str:
 class Database:
     def __init__(self, connection: Mapping[str, Any]) -> None:
         settings: dict[str, Any] = {"application_name": "xbook", "connect_timeout": 10, "client_encoding": "UTF8"}
+        settings.update(_KEEPALIVES, **connection)
         if _UNESCAPED_PASSWORD.match(connection.get("dsn", "")):
             raise InputError(_MALFORMED)
         try:
-            self.connection: psycopg2.extensions.connection = psycopg2.connect(
-                **(settings | _KEEPALIVES | dict(connection))
-            )
+            self.connection: psycopg2.extensions.connection = psycopg2.connect(**settings)
         except psycopg2.OperationalError as error:
             raise TransientError(
                 f"Cannot reach Postgres: {str(error).strip()}\n"
