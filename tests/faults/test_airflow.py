@@ -23,6 +23,8 @@ from xbook.cli.review import caller
 from xbook.memory.drafts import has_draft, standing
 from xbook.resources import bundled
 from xbook.review.verdicts import record_verdict
+from xbook.storage.artifacts import Artifacts
+from xbook.storage.bucket import Bucket
 from xbook.storage.database import Database
 
 pytestmark = [full_suite, pytest.mark.airflow]
@@ -112,12 +114,13 @@ def test_a_lost_worker(extractive, stack):
     """It dies in publish, with the revision's files written and its row not committed. Nobody clears anything."""
     scenario, url = extractive.first, stack.postgres.url("xbook")
     edition = scenario.job.edition
+    bucket = Artifacts(lambda: Bucket(f"s3://{stack.s3.bucket}/book", "test", lambda _: stack.s3.client))
 
     def publish():
         return stack.dag.call("GET", f"/dagRuns/{edition}/taskInstances/publish")
 
     with stack.store() as store, closing(Database({"dsn": url})) as db:
-        with Reader(url, store.artifacts, pause=1).polling() as reader:
+        with Reader(url, bucket, pause=1).polling() as reader:
             with db.transaction():
                 db.execute("LOCK chapters IN SHARE MODE")
                 stack.dag.trigger(edition)
@@ -128,6 +131,6 @@ def test_a_lost_worker(extractive, stack):
                 stack.components[lost := publish()["hostname"]].kill()
             assert stack.dag.settle(edition) == "success"
         assert (publish()["try_number"], publish()["hostname"] != lost) == (2, True)
-        now = State(None, files_in(store.artifacts), facts_in(db), None)
+        now = State(None, files_in(bucket), facts_in(db), None)
     assert [*reader.faults(scenario.end), *differences(scenario.end, now)] == []
     TALLY["lost Celery worker", "publish"] += 1

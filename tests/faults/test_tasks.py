@@ -1,5 +1,7 @@
 """Faults inside one task, at seeded moments."""
 
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -24,6 +26,18 @@ def engine(request):
 @on_both_engines
 def test_sigkill(engine, run, kind):
     survive(engine.bench, getattr(engine, run), kind, Kill(), times=3 if kind == "publish" else 1)
+
+
+def test_a_retry_asks_the_model_nothing_again(model):
+    """The reply renames the themes that its request showed."""
+    bench, (task, state) = model.bench, model.revision.before["synthesize"]
+    bench.restore(state)
+    last = len(model.revision.moments["synthesize"]) - 10
+    job = replace(model.revision.job, tasks=[task])
+    ending = bench.run(replace(job, stops=[last]), lambda _, pid, __: os.kill(pid, signal.SIGKILL))
+    asked = len(model.server.requests)
+    bench.finish(job)
+    assert (ending.state, len(model.server.requests)) == ("killed", asked)
 
 
 @pytest.mark.parametrize("kind", UPKEEP)
@@ -92,6 +106,7 @@ def test_two_runs_at_once(engine, run):
     bench.restore(scenario.start)
     with bench.reader().polling() as reader, ThreadPoolExecutor(2) as pool:
         for task in scenario.job.tasks:
-            list(pool.map(bench.finish, [replace(scenario.job, tasks=[task])] * 2))
+            copies = 1 if task == ("approve",) else 2  # The reviewer is no task.
+            list(pool.map(bench.finish, [replace(scenario.job, tasks=[task])] * copies))
     assert bench.faults_after(scenario, reader) == []
     TALLY["two runs at once", "every task"] += 1

@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 import traceback
+from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
 from multiprocessing.connection import Listener
@@ -20,17 +21,20 @@ from pathlib import Path
 
 _CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir", "socket.connect", "http.client.send"}
 _WAITS_SHORTENED_BY = 50
+_REMEMBERING = ContextVar("remembering", default=False)
 
 
 class Moments:
     connection, stops, count = None, (), 0
+    _turn = threading.Lock()
 
     @classmethod
     def pass_one(cls, label):
-        cls.count += 1
-        if cls.count in cls.stops:
-            cls.connection.send(("moment", label))
-            cls.connection.recv()
+        with cls._turn:
+            cls.count += 1
+            if cls.count in cls.stops:
+                cls.connection.send(("moment", label))
+                cls.connection.recv()
 
     @classmethod
     def around(cls, function, label):
@@ -45,6 +49,8 @@ class Moments:
 
     @classmethod
     def audit(cls, event, arguments):
+        if _REMEMBERING.get():
+            return
         if event in _CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             cls.pass_one("request" if event.startswith(("socket", "http")) else "file")
 
@@ -118,11 +124,11 @@ def _remembered(function, folder):
     def recall(*arguments):
         path = folder / hashlib.sha256(arguments[-1].encode()).hexdigest()
         if not path.exists():
-            kept = Moments.stops, Moments.count
-            Moments.stops, own = (), path.with_suffix(f".{os.getpid()}")
+            _REMEMBERING.set(True)
+            own = path.with_suffix(f".{threading.get_native_id()}")
             own.write_bytes(pickle.dumps(function(*arguments)))
             own.replace(path)
-            Moments.stops, Moments.count = kept
+            _REMEMBERING.set(False)
         return pickle.loads(path.read_bytes())
 
     return recall

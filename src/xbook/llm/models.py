@@ -1,6 +1,6 @@
 """What the agents call."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
@@ -14,7 +14,7 @@ from xbook.llm.ledger import Ledger
 from xbook.llm.line import Line
 from xbook.llm.piece import Piece, T
 from xbook.llm.prompts import Prompts
-from xbook.llm.replay import Replay
+from xbook.llm.replay import Replay, request_hash
 from xbook.llm.request import Item, Request, Role, Unanswered, no_faults
 from xbook.llm.schemas import response_format
 from xbook.storage.store import Store
@@ -91,6 +91,14 @@ class Models:
                 answers.answered.update(answered)
                 answers.unanswered.update(unanswered)
         return answers
+
+    def first_seen(self, key: object, text: str, post_ids: Collection[str]) -> str:
+        """`text`, or what an earlier try gave under `key`: for a request that shows what its own reply changes."""
+        request = request_hash("first seen", key)
+        if isinstance(stored := self._replay.find(request), str):
+            return stored
+        self._replay.keep(request, text, post_ids, call_ids=[])
+        return text
 
     def batches(
         self, role: Role, request: Request, schema: type[BaseModel], *, most: int | None = None

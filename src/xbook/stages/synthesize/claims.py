@@ -1,8 +1,9 @@
 """Has a model name the day's themes, state their claims, and sort the posts on them."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
@@ -43,7 +44,8 @@ class Themes(BaseModel):
 class _Theme:
     theme_id: int
     post_ids: list[str]
-    known_claims: dict[str, tuple[str, str]] = field(default_factory=dict)
+    name: str
+    known_claims: dict[str, tuple[str, str]]
     """Id and text, by the short id that the model is shown."""
 
 
@@ -61,7 +63,7 @@ def points_on(day: Day, post_ids: list[str], kind: str) -> list[str]:
 
 def find_claims(day: Day, models: Models, themes: Mapping[int, list[str]]) -> list[Fallback]:
     """Stores names, claims and observations. The model sees analyses here, and posts only to sort them."""
-    shown = _leading_themes(day, themes)
+    shown = _leading_themes(day, models, themes)
     if not shown:
         return []
     try:
@@ -82,7 +84,7 @@ def find_claims(day: Day, models: Models, themes: Mapping[int, list[str]]) -> li
     return [Fallback(piece=piece, reason=next(iter(found.unanswered.values())), may_pass=models.was_interrupted)]
 
 
-def _leading_themes(day: Day, themes: Mapping[int, list[str]]) -> dict[str, _Theme]:
+def _leading_themes(day: Day, models: Models, themes: Mapping[int, list[str]]) -> dict[str, _Theme]:
     def voices(post_ids: list[str]) -> int:
         return len({day.posts[post_id].handle for post_id in post_ids if day.posts[post_id].text})
 
@@ -92,19 +94,28 @@ def _leading_themes(day: Day, themes: Mapping[int, list[str]]) -> dict[str, _The
     ]
     shown, count = {}, 0
     for number, (theme_id, post_ids) in enumerate(leading[:_MOST_THEMES], start=1):
-        known = claims_of_theme(day.db, theme_id, _KNOWN_CLAIMS_SHOWN).items()
-        shown[f"t{number}"] = _Theme(theme_id, post_ids, {f"c{count + n}": c for n, c in enumerate(known, start=1)})
+        name, known = _as_first_seen(day, models, theme_id, post_ids)
+        aliased = {f"c{count + n}": claim for n, claim in enumerate(known.items(), start=1)}
+        shown[f"t{number}"] = _Theme(theme_id, post_ids, name, aliased)
         count += len(known)
     return shown
 
 
+def _as_first_seen(day: Day, models: Models, theme_id: int, post_ids: list[str]) -> tuple[str, dict[str, str]]:
+    """The theme's name and claims before the reply changed them, so that a retry asks the same and is replayed."""
+    name = day.db.value("SELECT name FROM themes WHERE theme_id = %s", [theme_id])
+    now = json.dumps([name, claims_of_theme(day.db, theme_id, _KNOWN_CLAIMS_SHOWN)], ensure_ascii=False)
+    name, known = json.loads(models.first_seen([theme_id, post_ids], now, post_ids))
+    live = day.db.column("SELECT claim_id FROM claims WHERE claim_id = ANY(%s) AND merged_into IS NULL", [list(known)])
+    return name, {claim_id: text for claim_id, text in known.items() if claim_id in live}
+
+
 def _request(day: Day, shown: Mapping[str, _Theme]) -> Request:
-    names = dict(day.db.rows("SELECT theme_id, name FROM themes WHERE theme_id = ANY(%s)", [_ids(shown)]))
     material = []
     for alias, theme in reversed(list(shown.items())):
         full = {
             "id": alias,
-            "called": names[theme.theme_id],
+            "called": theme.name,
             "known_claims": {short: text for short, (_, text) in theme.known_claims.items()},
             "insights": points_on(day, theme.post_ids, "insights"),
             "suggested_claims": points_on(day, theme.post_ids, "claims"),
@@ -157,7 +168,3 @@ def _store(day: Day, shown: Mapping[str, _Theme], reply: Themes) -> tuple[dict[s
             for post_id in theme.post_ids if own else ():
                 asked[post_id] += own
     return claims, asked
-
-
-def _ids(shown: Mapping[str, _Theme]) -> list[int]:
-    return [theme.theme_id for theme in shown.values()]
