@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
@@ -57,7 +58,7 @@ class Moments:
 
 def serve(folder):
     _warm(folder)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, _reap)
     with Listener(str(folder / "socket")) as listener:
         threading.Thread(target=_end_with_the_test, daemon=True).start()
         print("ready", flush=True)
@@ -67,10 +68,17 @@ def serve(folder):
                 if job.warms:
                     _work(job, connection)
                 elif os.fork() == 0:
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                     try:
                         _work(job, connection)
                     finally:
                         os._exit(0)
+
+
+def _reap(*_):
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def _end_with_the_test():
