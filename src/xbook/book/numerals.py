@@ -46,6 +46,7 @@ def values_in(text: str) -> set[str]:
     numerals = NUMERAL.findall(re.sub(r"https?://\S+|@\w+", " ", text))
     values = {value_of(numeral) for numeral in numerals}
     values |= {value_of(digits) for numeral in numerals for digits in re.findall(r"\d+(?:[.,:]\d+)*", numeral)}
-    values |= {f"{numeral[:-2]}th" for numeral in numerals if re.fullmatch(r"\d+(?:rd|th)", numeral)}
+    # Four boats have a fourth, but a fifth vote that is hoped for does not make five.
+    values |= {f"{value}th" for value in values} & set(_RANKS.values())
     sizes = [float(value) for value in values if re.fullmatch(r"\d+(?:\.\d+)?", value)]
     return values | {f"{name}s" for name, scale in _SCALES.items() if any(1 <= size / scale < 1000 for size in sizes)}
