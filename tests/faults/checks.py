@@ -17,7 +17,8 @@ from xbook.storage.database import Database
 
 # These count the tries themselves, as transcripts and logs do.
 _RECORDS_OF_TRIES = ["runs", "model_calls", "model_costs", "deliveries", "task_statistics", "run_statistics", "alerts"]
-_ROW_NUMBERS = {"version_id", "verdict_id"}  # A sequence skips what was rolled back.
+# A sequence skips what was rolled back, and a fact's id holds its account's.
+_OPAQUE_IDS = {"version_id", "verdict_id", "fact_id"}
 _CLOCK_TIME = re.compile(r"20[2-9]\d-\d\d-\d\dT[\d:.]+\+00:00")  # The sample is set in 2019.
 _LINK = re.compile(r'href="[^"]*?(books/[^"#]+)')
 
@@ -28,7 +29,7 @@ def facts_in(db):
 
     def plain(row):
         row |= {name: handles.get(row[name]) for name in row if name.startswith("account_id")}
-        row |= dict.fromkeys(row.keys() & _ROW_NUMBERS)
+        row |= dict.fromkeys(row.keys() & _OPAQUE_IDS)
         return _CLOCK_TIME.sub("clock", json.dumps(row, sort_keys=True))
 
     select = "SELECT viewname FROM pg_views WHERE schemaname = 'xbook' AND viewname <> ALL(%s)"

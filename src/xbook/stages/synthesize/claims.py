@@ -113,14 +113,15 @@ def _as_first_seen(day: Day, models: Models, theme_id: int, post_ids: list[str])
 def _request(day: Day, shown: Mapping[str, _Theme]) -> Request:
     material = []
     for alias, theme in reversed(list(shown.items())):
+        insights = points_on(day, theme.post_ids, "insights")
         full = {
             "id": alias,
             "called": theme.name,
             "known_claims": {short: text for short, (_, text) in theme.known_claims.items()},
-            "insights": points_on(day, theme.post_ids, "insights"),
+            "insights": insights,
             "suggested_claims": points_on(day, theme.post_ids, "claims"),
         }
-        material.append(Item(full, full | {"insights": full["insights"][:3], "suggested_claims": []}))
+        material.append(Item(full, full | {"insights": insights[:3], "suggested_claims": []}))
     config = day.plan.config
     settings = {"language": config.model.language, "already_followed": list(configured_claims(config.claims).values())}
     return Request(
