@@ -1,10 +1,8 @@
-"""Quality and cost of finding themes: `XBOOK_TEST_DATA=<folder> python benchmarks/themes.py`."""
+"""The quality of themes: `XBOOK_TEST_DATA=<folder> python benchmarks/themes.py`."""
 
 import os
 import re
 import sys
-import time
-import tracemalloc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -19,11 +17,10 @@ from xbook.config.settings import DEFAULT_EMBEDDING_MODEL, Schedule
 from xbook.embedding.embedder import Vectors, embedder_for
 from xbook.embedding.text import plain_text, subject_text
 from xbook.memory.linking import KnownTheme, find_duplicates, find_themes
-from xbook.posts import MAX_EDITION_POSTS, Post
+from xbook.posts import Post
 from xbook.sources.files import list_files, read_files
 
 BARRETT, RELIEF = r"barrett|\bacb\b", "stimulus|relief"
-BUSY_DAY_POSTS = 3_600
 
 
 @dataclass(frozen=True)
@@ -116,38 +113,6 @@ def report_month(days: list[Day], label: str, consolidate: bool) -> None:
             )
 
 
-def report_cost(real: Vectors) -> None:
-    """Real vectors, blurred so that none repeats. Time is set against one pass over every pair."""
-    random = np.random.default_rng(0)
-    costs = []
-    for size in (BUSY_DAY_POSTS, MAX_EDITION_POSTS):
-        noise = random.standard_normal((size, real.shape[1]), dtype=np.float32)
-        vectors = np.resize(real, noise.shape) + noise * 0.02
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        started = time.perf_counter()
-        for start in range(0, size, 256):
-            (vectors[start : start + 256] @ vectors.T).max()
-        every_pair = time.perf_counter() - started
-        started = time.perf_counter()
-        find_themes(vectors, [])
-        seconds = time.perf_counter() - started
-        # Tracing slows the work, so it gets a run of its own.
-        tracemalloc.start()
-        find_themes(vectors, [])
-        peak = tracemalloc.get_traced_memory()[1] + vectors.nbytes
-        tracemalloc.stop()
-        costs.append((seconds, peak))
-        print(
-            f"{size:,} vectors: {seconds:.2f} s, {seconds / every_pair:.1f} times one pass over every pair; "
-            f"peak {peak / 2**20:.0f} MiB, {peak / 2**31:.2f} of 2 GiB"
-        )
-    time_ratio, memory_ratio = np.divide(costs[1], costs[0])
-    print(
-        f"{MAX_EDITION_POSTS / BUSY_DAY_POSTS:.1f} times the vectors: "
-        f"{time_ratio:.0f} times the time, {memory_ratio:.1f} times the memory"
-    )
-
-
 def main() -> None:
     if not (folder := os.environ.get("XBOOK_TEST_DATA")):
         sys.exit("Set XBOOK_TEST_DATA to the folder that holds usual/ and labelled/.")
@@ -157,7 +122,6 @@ def main() -> None:
     report_month(days, "In order", consolidate=False)
     report_month(days, "In order, consolidated weekly", consolidate=True)
     report_month(days[::-1], "In reverse, consolidated weekly", consolidate=True)
-    report_cost(np.concatenate([day.vectors for day in days]))
 
 
 if __name__ == "__main__":

@@ -15,10 +15,10 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from benchmarks.rendering import rendering_seconds
 from benchmarks.speed import clustering
 from benchmarks.speed.commands import Timing, command, on_scheduler, run
 from benchmarks.speed.homes import FIRST_DAY, homes_before
+from benchmarks.speed.rendering import rendering_seconds
 
 from xbook.book.edition import Book
 from xbook.config.calendar import window_of
