@@ -10,10 +10,10 @@ from xbook.book.edition import Book
 RENDER = """
 import sys
 from xbook.book.edition import Book
-from xbook.render.files import FILE_NAMES, file_of
+from xbook.render.files import FILE_NAMES, SHORT_FILES, file_of
 
 book = Book.model_validate_json(sys.stdin.buffer.read())
-for name in FILE_NAMES:
+for name in (*FILE_NAMES, *SHORT_FILES):
     file_of(book, name)
 """
 
