@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 from contextlib import closing
 from functools import cache, lru_cache
@@ -20,6 +21,9 @@ from xbook.storage.store import Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and so would every command that a test starts and then interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _USER_SETTINGS = (
     "XBOOK_CONFIG",

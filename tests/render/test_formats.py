@@ -154,7 +154,8 @@ def test_an_anthology_speaks_in_dates_and_its_dates_are_checked(sample_book, _pu
     book = book.model_copy(update={"missing_editions": tuple(date(2019, 3, day) for day in (1, 7, 8, 9))})
     markdown = render(book, "book.md")
     assert "## In brief" in markdown
-    assert "in the editions of 4 to 6 March 2019. There is no edition for 1 March and 7 to 9 March." in markdown
+    assert "in the editions of 4 to 6 March 2019, so posted between " in markdown
+    assert "(UTC). There is no edition for 1 March and 7 to 9 March." in markdown
     assert "thin day" not in markdown
     assert not re.search(r"> — @.*\d:\d\d", markdown)
     stored = Stored(load_posts(_published_sample.db, [source.post_id for source in book.sources]), {}, {})

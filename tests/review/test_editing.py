@@ -56,7 +56,11 @@ def test_an_edit_of_a_published_book_is_a_held_revision(held, sample_config):
     sheet = Sheet(held, FIRST)
     assert (sheet.state, sheet.reasons[0], sheet.book.revision.number) == ("held", "A reviewer dropped chapter 2.", 2)
     assert f"It has {chapters - 1} chapters, where it had {chapters}." in sheet.book.revision.changes
-    assert {change.is_added for change in sheet.changes["the published revision"]} == {False}
+    # The short editions are written again, and their openings name other chapters.
+    in_the_book = [
+        change for change in sheet.changes["the published revision"] if not change.text.startswith("In the ")
+    ]
+    assert {change.is_added for change in in_the_book} == {False}
 
 
 def test_a_new_outline_is_held_for_the_edits_that_it_lost(held, sample_config):
