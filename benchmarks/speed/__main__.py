@@ -68,6 +68,9 @@ class Benchmark:
             "≤ 1.2",
             f"{last.seconds:.1f} s for {last.posts} posts, against {second.seconds:.1f} s for {second.posts}",
         )
+        # Most of a run is Airflow's fixed cost, so the row above mostly compares the two days' sizes.
+        young = self._median(lambda: run(self._homes[SECOND], self._usual, LAST))
+        ratio("Day 28's posts on 27 days of memory, to on one", last.seconds, young.seconds, "≤ 1.2")
 
     def tenfold(self) -> None:
         every = read_files(list_files([self._large]), None).posts
