@@ -11,7 +11,7 @@ from statistics import median
 import numpy as np
 
 # It needs none of BERTopic's embedding models, which would bring in PyTorch.
-_BERTOPIC = (["--no-deps", "bertopic"], ["hdbscan", "umap-learn", "pandas", "plotly", "scikit-learn", "tqdm"])
+_BERTOPIC = (["--no-deps", "bertopic"], ["hdbscan", "umap-learn", "pandas", "plotly", "pyyaml", "scikit-learn", "tqdm"])
 
 
 def warm_seconds(work: Callable[[], object]) -> float:
