@@ -123,9 +123,11 @@ def _are_apart(stack):
     for name in WORKERS:
         (stack.folder / name / f"mark-of-{name}").touch()
     for name, other in (WORKERS, WORKERS[::-1]):
-        root = f"/proc/{stack.components[name].processes()[-1].pid}/root"
+        # The launcher is outside the namespace, and a task's process may just have ended.
+        roots = [f"/proc/{process.pid}/root" for process in stack.components[name].processes()]
+        inside = [root for root in roots if Path(f"{root}{DISK}/mark-of-{name}").exists()]
         theirs = (DISK / f"mark-of-{other}", stack.folder / other)
-        if not Path(f"{root}{DISK}/mark-of-{name}").exists() or any(Path(f"{root}{path}").exists() for path in theirs):
+        if not inside or any(Path(f"{root}{path}").exists() for root in inside for path in theirs):
             return False
     return True
 
