@@ -1,7 +1,7 @@
 """What a book's prose is made of. A writer cannot type a quote, a name or a number: each is its own span."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -130,6 +130,19 @@ def joined(parts: Iterable[Spans], separator: str = " ", last: str | None = None
 
 def listed(parts: Iterable[Spans]) -> Spans:
     return joined(parts, ", ", " and ")
+
+
+def split_sentences(line: Spans, is_finished: Callable[[str], object]) -> Iterator[Spans]:
+    """Both engines join sentences with a span that is one space, so an abbreviation never splits one."""
+    spans: list[Span] = []
+    for span in line:
+        if span == Words(text=" ") and is_finished(plain(tuple(spans))):
+            yield tuple(spans)
+            spans = []
+        else:
+            spans.append(span)
+    if spans:
+        yield tuple(spans)
 
 
 def lines_in(blocks: Iterable[Block]) -> Iterator[Spans]:

@@ -16,13 +16,12 @@ from xbook.book.text import (
     Label,
     Paragraph,
     Quote,
-    Span,
     Spans,
-    Words,
     cited_in,
     closed_up,
     joined,
     plain,
+    split_sentences,
 )
 
 Kind = Literal["title", "brief", "heading", "sentence", "quote"]
@@ -56,16 +55,7 @@ def as_typed(spans: Spans, aliases: Mapping[str, object]) -> str:
 
 
 def sentences_of(line: Spans) -> Iterator[Spans]:
-    """Both engines join sentences with a span that is one space, so an abbreviation never splits one."""
-    sentence: list[Span] = []
-    for span in line:
-        if span == Words(text=" ") and _FINISHED.search(plain(tuple(sentence))):
-            yield tuple(sentence)
-            sentence = []
-        else:
-            sentence.append(span)
-    if sentence:
-        yield tuple(sentence)
+    return split_sentences(line, _FINISHED.search)
 
 
 def pieces_of(chapter: Chapter) -> list[Piece]:

@@ -6,7 +6,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from xbook.book.snapshot import Material
-from xbook.book.text import Block, Citation, Mention, Paragraph, Quote, Span, Spans, Words, lines_in, plain
+from xbook.book.text import (
+    Block,
+    Citation,
+    Mention,
+    Paragraph,
+    Quote,
+    Spans,
+    Words,
+    lines_in,
+    plain,
+    split_sentences,
+)
 from xbook.language.phrases import stem
 from xbook.language.sentences import LINK, is_finished
 from xbook.language.tagging import lexicon
@@ -34,7 +45,7 @@ class Statement(NamedTuple):
 
 def statements_in(blocks: Iterable[Block], material: Material) -> Iterator[Statement]:
     for line in lines_in(blocks):
-        for spans in _sentences(line):
+        for spans in split_sentences(line, is_finished):
             cited = (span.post_id for span in spans if isinstance(span, Quote | Citation))
             yield Statement(spans, [material.posts[post_id] for post_id in cited if post_id in material.posts])
 
@@ -65,16 +76,3 @@ def post_roots(post: Post) -> set[str]:
 def shares_language(material: Material) -> bool:
     """Prose asked for in a given language may have no word in common with its posts."""
     return (material.snapshot.voice.language or "English").lower() in ("english", "en")
-
-
-def _sentences(line: Spans) -> Iterator[Spans]:
-    """Writers join their sentences with a span of one space."""
-    sentence: list[Span] = []
-    for span in line:
-        if span == Words(text=" ") and is_finished(plain(tuple(sentence))):
-            yield tuple(sentence)
-            sentence = []
-        else:
-            sentence.append(span)
-    if sentence:
-        yield tuple(sentence)
