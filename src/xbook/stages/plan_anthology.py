@@ -48,7 +48,6 @@ def name_from_memory(db: Database, config: Config, first: date, last: date, them
 
 
 def _theme_id(db: Database, config: Config, first: date, last: date, theme: str) -> int:
-    stories = storylines(db, first, last, config.schedule.timezone)
     select = (
         "SELECT coalesce(merged_into, theme_id) FROM themes WHERE (theme_id::text = %s OR lower(name) = lower(%s)) "
         "AND coalesce(merged_into, theme_id) IN (SELECT theme_id FROM theme_days WHERE edition BETWEEN %s AND %s) "
@@ -56,6 +55,7 @@ def _theme_id(db: Database, config: Config, first: date, last: date, theme: str)
     )
     if named := db.value(select, [theme, theme, str(first), str(last), theme]):
         return int(named)
+    stories = storylines(db, first, last, config.schedule.timezone)
     if stories and roots_in(theme) and not theme.isdigit():
         cosines = (
             np.stack([story.direction for story in stories]) @ embedder_for(config.embedding.model).embed([theme])[0]
