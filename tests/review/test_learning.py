@@ -45,6 +45,15 @@ def test_not_today_takes_every_part_of_a_story_from_one_edition(held, sample_con
     assert ["bridge" in titles(held, edition) for edition in (FIRST, SECOND)] == [False, True]
 
 
+def test_not_today_takes_a_drafts_only_story(store, sample_config, xbook):
+    config = changed(sample_config, book_settings={"min_chapters": 1, "max_chapters": 1})
+    (chapter,) = draft_edition(store, config, FIRST).book.chapters
+    assert "held for review" in xbook(store, "feedback", "not-today", FIRST, 1).stdout
+    book = standing(store, FIRST).book
+    assert (book.chapters, Sheet(store, FIRST).dropped) == ((), {1: chapter.title})
+    assert set(chapter.sources).isdisjoint(source.post_id for source in book.sources)
+
+
 @pytest.mark.parametrize("kind", ["never", "not_today"])
 def test_a_book_approved_after_feedback_is_what_a_rerun_gives(held, sample_config, kind):
     give_feedback(held, FIRST, 3, kind, "ann")

@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from contextlib import closing
 from datetime import date, timedelta
 from itertools import combinations, pairwise
 
@@ -19,11 +20,16 @@ from xbook.book.text import Heading, lines_in, plain, quotes_in
 from xbook.config.anthology import last_period
 from xbook.config.calendar import window_of
 from xbook.config.settings import Schedule
-from xbook.errors import NothingToPublish
+from xbook.errors import NothingToPublish, TransientError
+from xbook.memory.drafts import standing
+from xbook.memory.snapshots import current_snapshot
 from xbook.memory.storylines import days_covered
 from xbook.review.feedback import give_feedback
+from xbook.stages.synthesize import anthology, keeping
 from xbook.stages.synthesize.anthology.turning import cut_into_stretches
 from xbook.stages.write.chronicle import _pace
+from xbook.storage.database import Database
+from xbook.storage.store import Store
 from xbook.upkeep.retention import apply_retention
 
 FIRST, LAST = "2019-03-04", "2019-03-06"
@@ -169,6 +175,9 @@ def test_a_theme_is_an_id_a_name_or_words(sample_store, sample_config):
     name = sample_store.db.value("SELECT name FROM xbook.themes WHERE theme_id = %s", [theme_id])
     for theme in (str(theme_id), name.upper()):
         assert draft_anthology(sample_store, sample_config, FIRST, LAST, theme).book == book
+    give_feedback(sample_store, book.edition, 1, "not_today", "tester")
+    emptied = standing(sample_store, book.edition)
+    assert (emptied.state, emptied.book.chapters) == ("held", ())
 
 
 @pytest.mark.parametrize(
@@ -213,6 +222,41 @@ def test_retention_is_not_held_up_and_leaves_enough_for_an_anthology(sample_stor
     assert min(source.posted_at for source in book.sources).date() < date(2019, 3, 5)
 
 
+@pytest.fixture
+def meanwhile(sample_store, new_store, monkeypatch):
+    """Runs a function on another connection, once the anthology has begun to read memory."""
+
+    def arrange(interloper):
+        def load_period(db, plan):
+            with closing(Database({"dsn": new_store.url_of(sample_store)})) as other:
+                other.execute("SET lock_timeout = '5s'")
+                interloper(Store(other, sample_store.artifacts))
+            return load(db, plan)
+
+        load = anthology.load_period
+        monkeypatch.setattr(anthology, "load_period", load_period)
+
+    return arrange
+
+
+def test_a_daily_edition_does_not_wait_for_an_anthology_nor_slip_into_it(
+    sample_store, sample_rows, config_reading, meanwhile
+):
+    late = post("The walrus has left the harbour at last.", sample_rows[0]["handle"]).model_dump(mode="json")
+    config = config_reading([*sample_rows, late | {"posted_at": "2019-03-06T12:00:00Z"}])
+    meanwhile(lambda store: remember_edition(store, config, "2019-03-07"))
+    book = draft_anthology(sample_store, config, FIRST, "2019-03-07").book
+    assert current_snapshot(sample_store.db, "2019-03-07")
+    assert book.missing_editions == (date(2019, 3, 7),)
+
+
+def test_an_outline_whose_posts_expired_meanwhile_is_not_kept(sample_store, sample_config, meanwhile):
+    meanwhile(lambda store: store.db.execute("UPDATE posts SET text = NULL WHERE posted_at < '2019-03-05'"))
+    with pytest.raises(TransientError, match="was removed while"):
+        draft_anthology(sample_store, sample_config, FIRST, LAST)
+    assert not sample_store.db.rows("SELECT FROM snapshots WHERE edition = %s", [NAME])
+
+
 def test_a_model_writes_it_under_the_same_checks(sample_store, sample_config, monkeypatch):
     def chronicle(asked):
         task, draft = asked.data["task"], fair.draft(asked)
@@ -232,6 +276,18 @@ def test_a_model_writes_it_under_the_same_checks(sample_store, sample_config, mo
     assert "It was last heard on" in text_of(book.chapters[0].blocks)
     assert "8675309" not in json.dumps(book.model_dump(mode="json"))
     assert "It ends today" not in text_of(book.blocks)
+
+
+def test_a_retry_replays_the_models_titles(sample_store, sample_config, monkeypatch):
+    def lost(*_):
+        raise TransientError("The connection is lost.")
+
+    monkeypatch.setattr(keeping, "save_snapshot", lost)
+    with model_server(monkeypatch, fair.model_with()) as server:
+        for _ in range(2):
+            with pytest.raises(TransientError, match="connection is lost"):
+                draft_anthology(sample_store, changed(sample_config, model={"name": "scripted"}), FIRST, LAST)
+    assert len(server.requests) == 1
 
 
 def test_a_model_that_is_down_leaves_an_extractive_book_for_review(sample_store, sample_config, monkeypatch):

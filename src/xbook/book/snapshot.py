@@ -195,6 +195,9 @@ class Snapshot(Record):
     def chapter(self, number: int) -> ChapterPlan | None:
         return next((chapter for chapter in self.outline.chapters if chapter.number == number), None)
 
+    def debates_of(self, chapter: ChapterPlan) -> list[Debate]:
+        return [debate for debate in self.debates if debate.claim_id in chapter.claim_ids]
+
     def post_ids(self, chapter: ChapterPlan | None = None) -> list[str]:
         """The posts that one chapter may draw on, or the whole book."""
         named = [position.post_id for debate in self.debates for position in debate.positions]

@@ -40,6 +40,12 @@ class OpenDraft:
             raise InputError("That is the only chapter. Reject the edition instead.")
         self._save("drop", number)
 
+    def drop_story(self, theme_id: int) -> None:
+        """All its chapters, even the book's last: the draft is then held with what is left."""
+        for number in [chapter.number for chapter in self.book.chapters if chapter.theme_id == theme_id]:
+            self._save("drop", number)
+            self.book = draft_as_seen(self.store, self.edition, None).book
+
     def restore(self, number: int) -> None:
         """Undoes every edit of the chapter."""
         if number not in standing_edits(edits_of(self.store.db, self.edition), self.snapshot_id):

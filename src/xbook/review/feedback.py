@@ -45,10 +45,8 @@ def give_feedback(
             numbers = ", ".join(str(entry.number) for entry in book.chapters) or "none"
             raise InputError(f"Edition {edition} has no chapter {chapter}. Its chapters are: {numbers}.")
         feedback_id = save_feedback(store.db, edition, named, kind, reviewer, note or None)
-    parts = [entry.number for entry in book.chapters if entry.theme_id == named.theme_id]
-    if (not current or current.content_hash != book.content_hash) and len(parts) < len(book.chapters):
-        for number in parts:
-            OpenDraft(store, edition, reviewer, book.content_hash if number == parts[0] else None).drop(number)
+    if not current or current.content_hash != book.content_hash:
+        OpenDraft(store, edition, reviewer, book.content_hash).drop_story(named.theme_id)
     return feedback_id
 
 

@@ -2,20 +2,21 @@
 
 import logging
 
-from xbook.book.snapshot import Fallback, Snapshot
+from xbook.book.snapshot import Snapshot
 from xbook.config.calendar import is_anthology
 from xbook.errors import XbookError
-from xbook.llm.models import Models
 from xbook.memory.claims import configured_claims
 from xbook.memory.facts import MEMORY_LOCK
 from xbook.memory.feedback import settle_feedback
-from xbook.memory.plans import draft_of, load_plan
+from xbook.memory.plans import load_plan
 from xbook.memory.search import catch_up
-from xbook.memory.snapshots import make_current, save_snapshot, snapshot_under
+from xbook.memory.snapshots import make_current
 from xbook.stages.synthesize.anthology import synthesize_anthology
 from xbook.stages.synthesize.claims import find_claims
 from xbook.stages.synthesize.day import Day, fingerprint, load_day, no_posts
-from xbook.stages.synthesize.model import ROLES, plan_narrative
+from xbook.stages.synthesize.keeping import Keeper
+from xbook.stages.synthesize.model import plan_narrative
+from xbook.stages.synthesize.narrator import Narrator
 from xbook.stages.synthesize.remember import derive_positions, remember
 from xbook.stages.synthesize.research import voice_of
 from xbook.stages.synthesize.second_look import look_again
@@ -39,38 +40,23 @@ def synthesize_edition(store: Store, edition: str, *, refresh: bool = False) -> 
         make_current(store, edition, None)
         raise no_posts(day)
     feedback_ids = settle_feedback(db, edition, refresh=refresh)
-    key = _fingerprint(day, feedback_ids)
-    stored = None if refresh else snapshot_under(db, edition, key)
-    if stored and any(piece.may_pass for piece in stored.fallbacks):
-        stored, refresh = None, True
-    snapshot = stored or (_with_model(store, day, feedback_ids) if day.plan.config.model.name else None)
+    keeper = Keeper(store, edition, _fingerprint(day, feedback_ids), refresh)
+    snapshot = keeper.reusable() or (_with_model(store, day, feedback_ids) if plan.config.model.name else None)
     with db.transaction(lock=MEMORY_LOCK):
         derive_positions(day)
-        # Of two runs at once, the second takes the snapshot of the first.
-        taken = None if refresh else snapshot_under(db, edition, key)
-        snapshot = taken or snapshot or take_snapshot(day, feedback_ids)
-        save_snapshot(db, snapshot, key)
-        make_current(store, edition, key)
-    return [chapter.number for chapter in snapshot.outline.chapters]
-
-
-def _observe(day: Day, models: Models) -> list[Fallback]:
-    readings = (account.analysis.reading for account in day.accounts.values())
-    analyses = [reading.fallback for reading in readings if reading and reading.fallback]
-    return [*analyses, *find_claims(day, models, posts_by_theme(day)), *look_again(day, models)]
+        return keeper.keep(snapshot or take_snapshot(day, feedback_ids))
 
 
 def _with_model(store: Store, day: Day, feedback_ids: list[int]) -> Snapshot:
     """No lock is held while a model is asked."""
-    config, edition = day.plan.config, day.plan.edition
-    draft = draft_of(day.db, edition)
-    models, voice = Models(store, config, edition, draft=draft), voice_of(config.model)
-    fallbacks = _observe(day, models)
+    narrator = Narrator(store, day)
+    readings = (account.analysis.reading for account in day.accounts.values())
+    fallbacks = [reading.fallback for reading in readings if reading and reading.fallback]
+    fallbacks += find_claims(day, narrator.models, posts_by_theme(day))
+    fallbacks += look_again(day, narrator.models)
     with day.db.transaction(lock=MEMORY_LOCK):
         snapshot = take_snapshot(day, feedback_ids)
-    names = {role: models.name_for(role) for role in ROLES}
-    update = {"models": names, "voice": voice, "draft": draft, "fallbacks": tuple(fallbacks)}
-    return plan_narrative(store, day, models, snapshot.model_copy(update=update))
+    return plan_narrative(store, day, narrator, snapshot.model_copy(update={"fallbacks": tuple(fallbacks)}))
 
 
 def _index(store: Store, day: Day) -> None:

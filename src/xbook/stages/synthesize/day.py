@@ -49,7 +49,7 @@ class Day:
     def model(self) -> str:
         return self.plan.config.embedding.model
 
-    @property
+    @cached_property
     def present(self) -> Present:
         read = {day.account_id for day in self.accounts.values() if day.account_id and day.status in ("ok", "quiet")}
         handles = {account_id: handle for handle, account_id in self.account_ids.items()}

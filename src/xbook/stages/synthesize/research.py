@@ -42,7 +42,7 @@ def voice_of(settings: ModelSettings) -> Voice:
 
 
 def research(store: Store, day: Day, snapshot: Snapshot, plan: ChapterPlan) -> Brief:
-    debates = [debate for debate in snapshot.debates if debate.claim_id in plan.claim_ids]
+    debates = snapshot.debates_of(plan)
     stating = on_claims(debates)
     evidence = _evidence(day, snapshot, plan, [post_id for post_id in stating if post_id in day.posts])
     earlier = load_posts(day.db, [post_id for post_id in stating if post_id not in day.posts])

@@ -6,6 +6,7 @@ from xbook.book.arcs import Arc, Stretch
 from xbook.book.figures import figure
 from xbook.book.snapshot import ChapterPlan, Material, Section
 from xbook.book.text import Block, Heading, Mention, Paragraph, Span, Spans, compose, joined, listed, quote_of, sentence
+from xbook.book.wording import in_turn
 
 _MOST_NAMED = 4
 # A change of volume is worth a word only where it is large both as a share and as a count.
@@ -139,7 +140,7 @@ class Chronicler:
         return joined(sentences)
 
     def _say(self, kind: str, turn: int, **parts: Span | Spans) -> Spans:
-        return sentence(_FRAMES[kind][turn % len(_FRAMES[kind])], **self._parts, **parts)
+        return sentence(in_turn(_FRAMES[kind], turn), **self._parts, **parts)
 
     def _story_parts(self) -> dict[str, Span]:
         named = {"posts": "story_posts", "accounts": "story_accounts"}

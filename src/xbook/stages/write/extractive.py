@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import pairwise
 
 from xbook.book.edition import Chapter
 from xbook.book.figures import figure
@@ -20,6 +21,7 @@ from xbook.book.text import (
     joined,
     quote_of,
 )
+from xbook.book.wording import in_turn
 from xbook.posts import Post, handle_key
 from xbook.stages.write.chronicle import Chronicler
 from xbook.stages.write.openings import brief_line, opening
@@ -29,6 +31,7 @@ _LULL = timedelta(minutes=90)
 _LEAD_INS = {
     "answers": ("{who} answered that post:", "{who} responded {gap} later:", "From {who}, in answer:"),
     "answers again": ("{who} answered {first} too:", "{who} also responded to {first}:"),
+    "answers the thread": ("{who} answered the start of that thread:",),
     "continues": ("The thread goes on:", "Later in the same thread:"),
     "scene": ("At {time}, {who} wrote:", "{who} posted at {time}:", "It was {time} when {who} wrote:"),
     "next": (
@@ -42,8 +45,7 @@ _LEAD_INS = {
 
 def draft_chapter(plan: ChapterPlan, material: Material) -> Chapter:
     snapshot, writer = material.snapshot, _Writer(material, turn=plan.number - 1)
-    debates = (debate for debate in snapshot.debates if debate.claim_id in plan.claim_ids)
-    positions = [Paragraph(spans=positions_on(debate, material)) for debate in debates]
+    positions = [Paragraph(spans=positions_on(debate, material)) for debate in snapshot.debates_of(plan)]
     if arc := snapshot.story(plan.theme_id).arc:
         chronicler = Chronicler(plan, material, arc)
         summary, blocks = chronicler.brief_line(), list(chronicler.blocks(writer.section, positions))
@@ -94,22 +96,20 @@ class _Writer:
 
     def _exchange(self, exchange: Exchange) -> Iterator[Block]:
         first = self._post(exchange[0])
-        for position, excerpt in enumerate(exchange):
+        for before, excerpt in pairwise((exchange[0], *exchange)):
             post = self._post(excerpt)
-            if excerpt.follows:
-                is_further = excerpt.follows == "answers" and position > 1
-                kind = "answers again" if is_further and exchange[position - 1].follows == "answers" else None
-                if is_further and not kind:
-                    yield self._lead_in("{who} answered the start of that thread:", post, first)
-                else:
-                    yield self._lead_in(self._frame(kind or excerpt.follows), post, first)
+            if excerpt.follows == "answers" and before.follows:
+                kind = "answers again" if before.follows == "answers" else "answers the thread"
+                yield self._lead_in(kind, post, first)
+            elif excerpt.follows:
+                yield self._lead_in(excerpt.follows, post, first)
             yield BlockQuote(quote=quote_of(excerpt.passage, post), note=self._note(excerpt, post))
 
     def _bridge(self, post: Post, earlier: list[Post]) -> Paragraph:
         if not earlier:
-            return self._lead_in(self._frame("scene"), post, post)
+            return self._lead_in("scene", post, post)
         is_back = any(before.handle == post.handle for before in earlier)
-        return self._lead_in(self._frame("again" if is_back else "next"), post, earlier[-1])
+        return self._lead_in("again" if is_back else "next", post, earlier[-1])
 
     def _bullet(self, exchange: Exchange) -> Spans:
         frames = {None: "{who}: {quote}", "continues": "And: {quote}", "answers": "{who} answered: {quote}"}
@@ -135,19 +135,16 @@ class _Writer:
             notes.append(compose("reposted by {count} of the accounts", count=echoes))
         return joined(notes, ", ")
 
-    def _lead_in(self, frame: str, post: Post, earlier: Post) -> Paragraph:
+    def _lead_in(self, kind: str, post: Post, earlier: Post) -> Paragraph:
         spans = compose(
-            frame,
+            in_turn(_LEAD_INS[kind], self._turns[kind]),
             who=Mention(handle=post.handle),
             first=Mention(handle=earlier.handle),
             time=figure(self._material, "time", post.post_id),
             gap=figure(self._material, "gap", earlier.post_id, post.post_id),
         )
-        return Paragraph(spans=spans)
-
-    def _frame(self, kind: str) -> str:
         self._turns[kind] += 1
-        return _LEAD_INS[kind][(self._turns[kind] - 1) % len(_LEAD_INS[kind])]
+        return Paragraph(spans=spans)
 
     def _post(self, excerpt: Excerpt) -> Post:
         return self._material.posts[excerpt.passage.post_id]

@@ -101,7 +101,7 @@ def opening(plan: ChapterPlan, material: Material) -> Spans:
 def brief_line(plan: ChapterPlan, material: Material) -> Spans:
     snapshot = material.snapshot
     sentences = [sentence(_BRIEF[_situation(plan, snapshot)], **_parts(plan, material))]
-    debates = [debate for debate in snapshot.debates if debate.claim_id in plan.claim_ids]
+    debates = snapshot.debates_of(plan)
     if movers := list(dict.fromkeys(turn.handle for debate in debates for turn in debate.reversals)):
         sentences.append(compose("{who} changed sides.", who=_names(movers[:_MOST_NAMED])))
     elif any(debate.is_disputed for debate in debates):

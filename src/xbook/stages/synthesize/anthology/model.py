@@ -1,44 +1,28 @@
 """An anthology's outline with a model: the extractive one, briefed and titled."""
 
-from xbook.agents.showing import Shown, fallback
+from xbook.agents.showing import Shown
 from xbook.book import wording
 from xbook.book.snapshot import Brief, ChapterPlan, Snapshot
-from xbook.llm.models import Models
-from xbook.llm.request import Item, Request, Unanswered
-from xbook.memory.plans import draft_of
+from xbook.llm.request import Item
 from xbook.memory.posts import load_posts
 from xbook.stages.synthesize.day import Day
-from xbook.stages.synthesize.model import ROLES, narrate
-from xbook.stages.synthesize.research import must_not, on_claims, voice_of
+from xbook.stages.synthesize.narrator import Narrator
+from xbook.stages.synthesize.research import must_not, on_claims
+from xbook.storage.store import Store
 
 # Prose says in fewer words what its evidence says in quotes.
 _PROSE_SHARE = 0.7
 _SHOWN_A_STRETCH = 2
 
 
-def with_model(day: Day, models: Models, snapshot: Snapshot) -> Snapshot:
-    names = {role: models.name_for(role) for role in ROLES}
-    voice, draft = voice_of(day.plan.config.model), draft_of(day.db, snapshot.edition)
+def with_model(store: Store, day: Day, snapshot: Snapshot) -> Snapshot:
     plans = {f"s{plan.number}": _briefed(day, snapshot, plan) for plan in snapshot.outline.chapters}
-    chapters, fallbacks = list(plans.values()), snapshot.fallbacks
-    request = Request(
-        prompt="anthology",
-        post_ids=[post_id for plan in chapters for post_id in plan.post_ids],
-        config=voice.model_dump(exclude_none=True, exclude={"style_guide"}),
-        material=[_item(day, snapshot, alias, plan) for alias, plan in reversed(plans.items())],
-    )
-    try:
-        chapters = narrate(day, models, request, plans, keeps_order=True)
-    except Unanswered as failure:
-        fallbacks = (fallback("the chapters' titles", failure),)
-    outline = snapshot.outline.model_copy(update={"chapters": tuple(chapters)})
-    return snapshot.model_copy(
-        update={"models": names, "voice": voice, "draft": draft, "outline": outline, "fallbacks": fallbacks}
-    )
+    material = [_item(day, snapshot, alias, plan) for alias, plan in reversed(plans.items())]
+    return Narrator(store, day).narrate(snapshot, plans, material)
 
 
 def _briefed(day: Day, snapshot: Snapshot, plan: ChapterPlan) -> ChapterPlan:
-    debates = [debate for debate in snapshot.debates if debate.claim_id in plan.claim_ids]
+    debates = snapshot.debates_of(plan)
     stating = load_posts(day.db, [post_id for post_id in on_claims(debates) if post_id not in plan.post_ids])
     brief = Brief(
         plain_title=plan.title,

@@ -28,7 +28,6 @@ _HABIT_QUOTES, _HABIT_SHARE = 4, 0.6
 
 
 def take_snapshot(period: Period, feedback_ids: Collection[int]) -> Snapshot:
-    """The caller holds the memory lock."""
     day, db, plan = period.day, period.day.db, period.day.plan
     lines = {story.theme_id: story for story in period.stories}
     themes = {key: [post.post_id for post in line.posts if post.post_id in day.vectors] for key, line in lines.items()}
@@ -110,7 +109,7 @@ def _chapters(
             found = chronicle.as_a_book(title, min(settings.max_chapters, max(1, words // _SHORTEST_CHAPTER_WORDS)))
         else:
             found = [chronicle.as_one_chapter(len(chapters) + 1, title)]
-        if any(True for chapter in found for _ in chapter.excerpts):
+        if any(section.exchanges for chapter in found for section in chapter.sections):
             titles[story.theme_id] = title
             chapters += found
     return titles, chapters
