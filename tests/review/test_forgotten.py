@@ -1,5 +1,8 @@
 """A draft that waits for review, when something is forgotten."""
 
+from datetime import UTC, datetime
+from itertools import count
+
 import pytest
 from tests.pipeline import draft_edition
 from tests.review.conftest import FIRST
@@ -9,6 +12,7 @@ from tests.traces import traces
 from xbook.errors import XbookError
 from xbook.memory.drafts import standing
 from xbook.memory.snapshots import current_snapshot, save_snapshot
+from xbook.operations.alerts import raise_alerts
 from xbook.operations.watching import reviews
 from xbook.review.editing import OpenDraft
 from xbook.review.verdicts import record_verdict, release
@@ -25,7 +29,6 @@ def test_the_queue_names_a_lost_draft_until_it_is_made_again(held, sample_config
     forget(held, sample_config, [a_cited_post(held)])
     assert tab.submit("approve") == 400
     (lost,) = reviews(held)
-    assert lost.subject != waiting.subject
     for shown in (tab.text, tab.client.get("/").text, xbook(held, "review", "list").stdout, lost.line):
         assert f"Edition {FIRST} lost its draft" in shown
     assert draft_edition(held, sample_config, FIRST).state == "held"
@@ -58,7 +61,21 @@ def test_an_edit_that_goes_does_not_become_a_drop(held, sample_config):
     assert "lacks those changes" in draft.reasons[0]
 
 
-def test_a_handle_that_is_also_a_name_of_ours_costs_nothing(held, sample_config):
-    before = standing(held, FIRST)
-    forget(held, sample_config, [Target("account", handle) for handle in ("insight", "title")])
-    assert standing(held, FIRST) == before
+def test_each_new_wait_is_told_of(held, sample_config):
+    def alerts():
+        sent = []
+        raise_alerts(held.db, reviews(held), lambda _, text: not sent.append(text), next(days))
+        return ["lost" if "lost its draft" in text else "waits" for text in sent]
+
+    days = (datetime(2019, 3, day, tzinfo=UTC) for day in count(4))
+    assert alerts() == ["waits"]
+    OpenDraft(held, FIRST, "ann", None).drop(1)
+    assert alerts() == []
+    record_verdict(held, FIRST, "rejected", "ann")
+    OpenDraft(held, FIRST, "bob", None).restore(1)
+    assert (alerts(), alerts()) == (["waits"], [])
+    for _ in range(2):
+        forget(held, sample_config, [a_cited_post(held)])
+        assert alerts() == ["lost"]
+        draft_edition(held, sample_config, FIRST)
+        assert alerts() == ["waits"]

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, time
+from zoneinfo import ZoneInfo
 
 from xbook.book.charts import Attention, Charts, ClaimSeries, Course, StorySeries, Tally
-from xbook.config.calendar import DAY
+from xbook.config.calendar import DAY, Window
 from xbook.memory.facts import observations
 from xbook.memory.stance.intervals import Interval, derive_intervals
 from xbook.posts import Side
@@ -46,6 +47,11 @@ def chart_data(
         attention=_attention(db, editions, list(themes), handles),
         claims=claim_series(db, closings, claim_ids, handles),
     )
+
+
+def calendar_closings(days: Sequence[date], timezone: str, window: Window) -> list[datetime]:
+    """When each day of an anthology's chart ends. Those of a daily book's end with their editions."""
+    return [min(datetime.combine(day + DAY, time(), ZoneInfo(timezone)), window.end) for day in days]
 
 
 def display_names(db: Database, handles: Mapping[int, str], moment: datetime) -> dict[str, str]:

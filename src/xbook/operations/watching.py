@@ -7,6 +7,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from xbook.book.edition import Book
 from xbook.config.calendar import DAY, local_date, publish_moment
 from xbook.config.settings import Schedule
 from xbook.memory.drafts import has_draft, lost_drafts, standing
@@ -47,17 +48,16 @@ def failures(db: Database, now: datetime) -> list[Matter]:
 
 
 def reviews(store: Store) -> list[Matter]:
-    """By edition and revision: a reviewer who changes a draft need not be told that it waits."""
-    books = [draft.book for draft in held_editions(store)]
     lost = [Matter("review", f"{edition} lost", line) for edition, line in lost_drafts(store.db).items()]
-    return lost + [
-        Matter(
-            "review",
-            f"{book.edition} revision {book.revision.number}",
-            f"{'Edition' if book.revision.number == 1 else 'A revision of edition'} {book.edition} waits for review.",
-        )
-        for book in books
-    ]
+    return lost + [_waiting(store.db, draft.book) for draft in held_editions(store)]
+
+
+def _waiting(db: Database, book: Book) -> Matter:
+    """A wait lasts until a verdict, so a reviewer who changes a draft is not told again that it waits."""
+    verdicts = db.value("SELECT count(*) FROM verdicts WHERE edition = %s", [book.edition])
+    subject = f"{book.edition} revision {book.revision.number} wait {verdicts + 1}"
+    what = "Edition" if book.revision.number == 1 else "A revision of edition"
+    return Matter("review", subject, f"{what} {book.edition} waits for review.")
 
 
 def staleness(db: Database) -> list[Matter]:

@@ -1,13 +1,14 @@
 """`xbook forget`, judged by a scan of every table and artifact."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 from tests import scripted_model as fair
 from tests.feeds import changed
 from tests.model_server import model_server
-from tests.pipeline import draft_anthology, draft_edition, make_edition, remember_edition
+from tests.pipeline import draft_anthology, draft_edition, make_edition, published, remember_edition
 from tests.traces import runs_of, traces
 
 from xbook.book.edition import Book
@@ -17,7 +18,7 @@ from xbook.memory.snapshots import current_snapshot
 from xbook.render.library import rebuild_library
 from xbook.review.editing import OpenDraft
 from xbook.review.feedback import correct_stance, give_feedback
-from xbook.review.verdicts import record_verdict, release
+from xbook.review.verdicts import record_verdict
 from xbook.sources.files import read_files
 from xbook.storage.artifacts import Artifacts
 from xbook.upkeep.forgetting import Target, forget, is_unfinished
@@ -81,9 +82,7 @@ def test_an_account_goes_with_its_handle_though_the_config_still_names_it(
     sample_store, sample_config, xbook, posts, caplog
 ):
     store, words = sample_store, {*words_of(posts, BAKER), BAKER, "Odo Pellam's Bakery", "Up since three"}
-    anthology = draft_anthology(store, sample_config, FIRST, LAST).book
-    record_verdict(store, anthology.edition, "approved", "ada")
-    release(store, anthology.edition)
+    anthology = published(store, draft_anthology(store, sample_config, FIRST, LAST))
     assert BAKER in {source.handle for source in anthology.sources}
     give_feedback(store, LAST, 1, "not_today", "ada", f"@{BAKER} asked")
     store.artifacts.write("logs/run-1.log", f"scrape map_index={BAKER}\nscrape map_index=skerrow_bugle\n".encode())
@@ -178,6 +177,29 @@ def test_intervals_are_those_of_a_store_that_never_had_the_post(sample_store, st
         assert sample_store.db.rows(view) == store.db.rows(view)
     sizes = "SELECT sum(size) = (SELECT count(*) FROM xbook.post_themes) FROM themes"
     assert sample_store.db.value(sizes)
+
+
+def test_an_anthologys_chart_is_drawn_again_by_calendar_day(sample_store, sample_config):
+    store = sample_store
+    before = published(store, draft_anthology(store, sample_config, FIRST, LAST))
+    forget(store, sample_config, [Target("post", CHANGE_OF_MIND)])
+    redrawn = published_book(store.db, before.edition).charts.claims
+    assert before.charts.claims != redrawn == draft_anthology(store, sample_config, FIRST, LAST).book.charts.claims
+
+
+def test_a_handle_that_is_also_a_stored_word_costs_nothing(sample_store, sample_config):
+    def stored():
+        columns = {"revisions": "book", "drafts": "book", "snapshots": "body", "analyses": "analysis::text"}
+        return {body for table, column in columns.items() for body in db.column(f"SELECT {column} FROM {table}")}
+
+    db = sample_store.db
+    before = stored()
+    names = {*db.column("SELECT handle FROM accounts UNION SELECT title FROM chapters")}
+    names |= set(db.column("SELECT unnest(ARRAY[embedded, parent]) ->> 'handle' FROM posts"))
+    words = set(re.findall(r'"(\w{1,15})"', " ".join(before))) - names
+    assert {"quote", "against", "bridge", "insight", "title", "1"} <= words
+    outcome = forget(sample_store, sample_config, [Target("account", word) for word in words])
+    assert (outcome.removed, outcome.rewritten, stored()) == ({}, [], before)
 
 
 def test_upkeep_finishes_what_a_crash_left_even_in_expired_editions(sample_store, sample_config, posts, monkeypatch):

@@ -53,7 +53,7 @@ def without_forgotten(db: Database, removal: Removal, book: Book) -> Book:
     """Titles are replaced, and charts drawn again. The scrubber takes every other field, whatever it is."""
     retitled = {chapter.number: _chapter(db, removal, book.edition, chapter) for chapter in book.chapters}
     chapters = tuple(filter(None, retitled.values()))
-    local, charts = removal.within(book.edition), redrawn(db, removal, book.charts)
+    local, charts = removal.within(book.edition), redrawn(db, removal, book)
     titles = {chapter.theme_id: chapter.title.partition(": ")[0] for chapter in reversed(chapters)}
     stories = tuple(
         story.model_copy(update={"name": titles.get(story.theme_id, UNNAMED)}) if local.shows_in(story.name) else story
@@ -77,7 +77,8 @@ def _chapter(db: Database, removal: Removal, edition: str, chapter: Chapter) -> 
     def title(old: str, blocks: Blocks) -> str:
         is_stale = removal.retire(old, (edition, chapter.theme_id)) if edition in removal.editions else False
         is_stale = is_stale or (is_anthology(edition) and old in removal.within(edition).stale_names)
-        return title_for(db, cited_in(blocks)) if is_stale or removal.shows_in(old) else old
+        is_stale = is_stale or removal.shows_in(old) or removal.tombstones.has_handle(old)
+        return title_for(db, cited_in(blocks)) if is_stale else old
 
     def titled(block: Block, following: Blocks) -> Block:
         section = tuple(takewhile(lambda after: not isinstance(after, Heading), following))

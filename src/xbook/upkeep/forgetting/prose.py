@@ -20,11 +20,11 @@ from xbook.book.text import (
     Words,
     joined,
     plain,
+    split_sentences,
 )
 from xbook.upkeep.forgetting.removal import Removal
 
 _SENTENCE_END = re.compile(r"[.!?…。！？][)”’]*$")
-_BETWEEN_SENTENCES = Words(text=" ")
 
 
 class Cutter:
@@ -48,7 +48,7 @@ class Cutter:
 
     def line(self, spans: Spans) -> Spans:
         """A sentence that names nobody goes with the one before it, whose speaker it would lose."""
-        sentences, kept, follows_a_cut = list(_sentences(spans)), [], False
+        sentences, kept, follows_a_cut = list(split_sentences(spans, _SENTENCE_END.search)), [], False
         for sentence in sentences:
             is_leaning = self._by_model or any(isinstance(span, Quote | Citation) for span in sentence)
             is_leaning = is_leaning and not any(isinstance(span, Mention) for span in sentence)
@@ -89,9 +89,10 @@ class Cutter:
             case Mention():
                 return self._tombstones.has_handle(span.handle)
             case Figure():
-                # Its other arguments are chapter and theme numbers, which a short id could equal.
+                # Its other arguments are numbers, claims and sides, which a short id or a handle could equal.
                 posts = span.about if span.name in ("said", "authors", "time", "date", "gap", "echoes") else ()
-                return not gone.isdisjoint(posts) or any(map(self._tombstones.has_handle, span.about))
+                handle = span.about[-1] if "chapter_posts_by" in (span.name, *span.about) else None
+                return not gone.isdisjoint(posts) or self._tombstones.has_handle(handle)
             case Label():
                 return removal.shows_in(span.text)
         return False
@@ -114,13 +115,3 @@ def _leads_in(pair: Sequence[Block]) -> bool:
         case [Paragraph(spans=spans), BlockQuote()]:
             return plain(spans).endswith(":")
     return False
-
-
-def _sentences(spans: Spans) -> Iterator[Spans]:
-    """Writers join sentences with a span that is one space."""
-    start = 0
-    for position, span in enumerate(spans):
-        if span == _BETWEEN_SENTENCES and _SENTENCE_END.search(plain(spans[start:position])):
-            yield spans[start:position]
-            start = position + 1
-    yield spans[start:]

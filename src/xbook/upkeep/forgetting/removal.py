@@ -18,6 +18,8 @@ Story = tuple[str, int]
 """An edition and a theme."""
 
 REMOVED = "(removed)"
+# With no @, a word names an account only in these fields. Elsewhere it may be one of ours, such as "quote".
+HANDLE_FIELDS = ("handle", "speaker", "other_handle", "responds_to", "leader", "opener", "joined")
 
 _KEYED_BY_HANDLE = ("account_ids", "display_names")
 _POSTS_A_QUERY = 5000
@@ -91,7 +93,7 @@ class Removal:
 
     def gave(self, name: str, story: Story | None = None) -> bool:
         """Whether a title or a theme's name came from what goes."""
-        names_author = name.startswith("From ") and self.names_account(name)
+        names_author = self.tombstones.has_handle(name) or (name.startswith("From ") and self.names_account(name))
         wordings = [self.wording, *filter(None, [story and self.stories.get(story)])]
         return names_author or self.tombstones.masked(name) != name or any(each.gave(name) for each in wordings)
 
@@ -99,7 +101,6 @@ class Removal:
         return (
             self.wording.is_repeated_in(text)
             or self.tombstones.masked(text) != text
-            or self.tombstones.has_handle(text)
             or text in self.stale_names
             or any(name in text for name in self.stale_names if " " in name)
             or not self.tombstones.post_ids.isdisjoint(re.findall(r"\bpost (\S*[^\s.,;:)])", text))
@@ -107,9 +108,13 @@ class Removal:
 
     def shows_in_json(self, body: str) -> bool:
         try:
-            return any(map(self.shows_in, _strings(json.loads(body))))
+            strings = set(_strings(json.loads(body)))
         except ValueError:
             return self.shows_in(body)
+        return any(
+            self.shows_in(text) or (name in (*HANDLE_FIELDS, "title") and self.tombstones.has_handle(text))
+            for name, text in strings
+        )
 
 
 def find_removal(db: Database) -> Removal:
@@ -175,13 +180,14 @@ def _texts_in(post: Post) -> Iterator[str]:
     return filter(None, (post.text, *(copy.text for copy in _copies_in(post))))
 
 
-def _strings(value: object) -> Iterator[str]:
-    """Without the names of fields, any of which could be someone's handle too."""
+def _strings(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each text, after the name of the field that holds it."""
     if isinstance(value, str):
-        yield value
+        yield name, value
     elif isinstance(value, dict):
-        yield from (handle for name in _KEYED_BY_HANDLE for handle in value.get(name, ()))
-        yield from _strings(list(value.values()))
+        yield from (("handle", key) for key in value if name in _KEYED_BY_HANDLE)
+        for key, item in value.items():
+            yield from _strings(item, key)
     elif isinstance(value, list):
         for item in value:
-            yield from _strings(item)
+            yield from _strings(item, name)

@@ -20,7 +20,7 @@ from xbook.book.text import (
 from xbook.memory.analyses import Point
 from xbook.posts import Embedded
 from xbook.upkeep.forgetting.prose import Cutter
-from xbook.upkeep.forgetting.removal import REMOVED, Removal
+from xbook.upkeep.forgetting.removal import HANDLE_FIELDS, REMOVED, Removal
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -58,7 +58,8 @@ class Scrubber:
             case tuple() | list():
                 return type(value)(kept for item in value if (kept := self._value(item)) is not _DROPPED)
             case dict():
-                pairs = ((self._value(key), self._value(item)) for key, item in value.items())
+                keys = (key for key in value if not (isinstance(key, str) and self._tombstones.has_handle(key)))
+                pairs = ((self._value(key), self._value(value[key])) for key in keys)
                 return {key: item for key, item in pairs if key is not _DROPPED and item is not _DROPPED}
             case str() if value in self._tombstones.post_ids or self._removal.shows_in(value):
                 return _DROPPED
@@ -102,8 +103,7 @@ class Scrubber:
             return masked
         if name in _NAMES and self._read_it and self._removal.gave(text):
             return _DROPPED
-        may_be_none = type(None) in get_args(type(record).model_fields[name].annotation)
-        if (may_be_none or "handle" in name) and self._tombstones.has_handle(text):
+        if name in HANDLE_FIELDS and self._tombstones.has_handle(text):
             return _DROPPED
         if name.endswith("post_id"):
             return _DROPPED if text in self._tombstones.post_ids else text

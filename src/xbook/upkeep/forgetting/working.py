@@ -71,6 +71,8 @@ def drop_working_rows(store: Store, removal: Removal, unpublished: set[str]) -> 
     _mend_feedback(db, removal)
     undrafted = sorted(editions & unpublished)
     db.execute("UPDATE editions SET lost_draft = true WHERE edition = ANY(%s)", [undrafted])
+    # The loss and the next draft's wait are news, whatever was told before.
+    db.execute("DELETE FROM alerts WHERE kind = 'review' AND split_part(subject, ' ', 1) = ANY(%s)", [undrafted])
     return undrafted
 
 
