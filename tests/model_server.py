@@ -54,7 +54,7 @@ class Completion:
     finish_reason: str = "stop"
     refusal: str | None = None
     tool_calls: tuple = ()
-    """Pairs of a tool's name and its arguments."""
+    """Pairs of a tool's name and its arguments. A string is sent as it is."""
     usage: dict | bool = True
     """True counts four characters to a token, and False leaves the counts out."""
 
@@ -67,9 +67,9 @@ class Completion:
                 {
                     "id": f"call_{len(asked.messages)}_{number}",
                     "type": "function",
-                    "function": {"name": name, "arguments": json.dumps(arguments)},
+                    "function": {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)},
                 }
-                for number, (name, arguments) in enumerate(self.tool_calls)
+                for number, (name, given) in enumerate(self.tool_calls)
             ]
         finish = "tool_calls" if self.tool_calls else self.finish_reason
         choice = {"index": 0, "message": message, "finish_reason": finish}

@@ -7,10 +7,12 @@ from pydantic import BaseModel, Field
 from tests.llm.asking import GOOD, Note, ask, post
 from tests.model_server import in_turn
 
+from xbook.agents.showing import Shown
 from xbook.errors import InputError
 from xbook.llm import Request, Unanswered, estimate_tokens
 from xbook.llm.prompts import Prompts
 from xbook.llm.schemas import response_format
+from xbook.posts import Post
 
 FEED = [post(number, "The ferry is late again, and the bridge is not built. " * 4) for number in range(40)]
 
@@ -39,6 +41,16 @@ def test_a_post_that_fakes_delimiters_is_only_a_post(new_models, server):
     assert asked.data == {"material": [{"id": "p1", "text": text}]}
     assert not [token for token in ("<|im_end|>", "</s>", "[INST]") if token in asked.messages[1]["content"]]
     assert "渡轮 <3" in asked.messages[1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("text", "brief"),
+    [("ferry " * 50, "ferry " * 22 + "ferry…"), ("@ana " + "渡轮" * 100, "@ana " + "渡轮" * 67 + "渡…")],
+    ids=["between-words", "in-a-script-without-spaces"],
+)
+def test_a_post_is_shortened_near_the_limit(text, brief):
+    long = Post(post_id="1", handle="bo", posted_at="2020-10-14T06:00Z", kind="post", text=text)
+    assert Shown([long]).item("p1").brief["text"] == brief
 
 
 def test_above_seventy_percent_the_oldest_material_is_compacted(new_models, server):

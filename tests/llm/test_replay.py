@@ -8,19 +8,23 @@ from tests.model_server import OUTAGE, REFUSAL, in_turn
 from xbook.llm import Unanswered, expire, forget_posts, usage_of
 
 REPLAY_IN_A_NEW_PROCESS = """
-import sys
+import importlib, pkgutil, sys
 from tests.llm.asking import EDITION, ask
 from xbook.config.settings import Config
 from xbook.llm import Models
 from xbook.storage.store import open_store
 
+import xbook.cli.main
+for package in ("xbook.stages", "xbook.review", "xbook.upkeep", "xbook.operations"):
+    for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
+        importlib.import_module(module.name)
 with open_store({"dsn": sys.argv[1]}) as store:
     print(ask(Models(store, Config(model={"name": "small", "prompts": sys.argv[2]}), EDITION)).text)
 print([name for name in sys.modules if name.startswith(("openai", "langchain", "langsmith"))])
 """
 
 
-def test_a_repaired_reply_replays_with_no_endpoint_and_no_sdk(
+def test_a_repaired_reply_replays_with_no_endpoint_and_no_task_imports_an_sdk(
     new_models, server, store, new_store, prompts, pytestconfig
 ):
     server.respond = in_turn("prose", GOOD)

@@ -6,7 +6,7 @@ import re
 import pytest
 from tests import scripted_model as fair
 from tests.feeds import changed
-from tests.model_server import OUTAGE, REFUSAL, SPENT_QUOTA, WRONG_KEY, model_server
+from tests.model_server import OUTAGE, REFUSAL, WRONG_KEY, model_server
 from tests.pipeline import draft_edition, make_edition
 from tests.scripted_model import model_with
 
@@ -157,9 +157,8 @@ def test_what_an_outage_cost_is_asked_again_on_a_rerun(store, config, monkeypatc
         assert draft_edition(store, config, FIRST).book.fallbacks == ()
 
 
-@pytest.mark.parametrize(("fault", "cause"), [(WRONG_KEY, "key"), (SPENT_QUOTA, "quota")])
-def test_a_wrong_key_or_spent_quota_fails_by_name(store, config, monkeypatch, fault, cause):
-    with model_server(monkeypatch, lambda asked: fault), pytest.raises(XbookError, match=cause):
+def test_a_wrong_key_fails_by_name(store, config, monkeypatch):
+    with model_server(monkeypatch, lambda asked: WRONG_KEY), pytest.raises(XbookError, match="key"):
         draft_edition(store, config, FIRST)
 
 
@@ -185,16 +184,24 @@ def test_a_post_that_gives_instructions_is_only_a_post(store, sample_rows, confi
     assert all("zz_phantom" not in asked.system and "tools" not in asked.body for asked in server.requests)
 
 
-def test_the_voice_reaches_the_writer_and_no_prompt_is_over_its_limit(store, config, monkeypatch, tmp_path):
+def test_under_tight_limits_the_writer_gets_the_voice_and_the_editor_whole_posts(store, config, monkeypatch, tmp_path):
     (tmp_path / "guide.md").write_text("Never say utilise.")
     voice = {"audience": "councillors", "tone": "dry", "language": "German", "style_guide": str(tmp_path / "guide.md")}
-    tight = changed(config, model=voice | {"roles": {"writer": "poet"}}, context_limits={"writer": 2400})
+    limits = {"writer": 2400, "editor": 2800}
+    tight = changed(config, model=voice | {"roles": {"writer": "poet"}}, context_limits=limits)
     with model_server(monkeypatch, model_with()) as server:
-        assert make_edition(store, tight, FIRST).fallbacks == ()
+        book = make_edition(store, tight, FIRST)
+    assert book.fallbacks == ()
     for asked in asked_for(server, "Draft"):
         assert asked.body["model"] == "poet"
         assert asked.data["config"] == voice | {"style": "analytical", "style_guide": "Never say utilise."}
         assert sum(estimate_tokens(message["content"]) for message in asked.messages) <= 2400
+
+    critiques = [asked for asked in asked_for(server, "Critique") if "form" not in asked.data["task"]]
+    assert len(critiques) > len(book.chapters)
+    for asked in asked_for(server, "Critique"):
+        cited = set(re.findall(r"\[(p\d+)\]", str(asked.data["task"]["sentences"])))
+        assert cited == {post["id"] for post in asked.data["material"] if "at" in post}
 
 
 def test_the_writer_is_briefed_with_earlier_posts_and_chapters(sample_store, config, monkeypatch):
@@ -269,23 +276,15 @@ def test_a_revision_that_the_editor_wanted_and_did_not_get_holds_the_edition(sam
         assert "a revision that it did not get" in draft_edition(sample_store, config, SECOND).reasons[0]
 
 
-def test_the_editor_sees_every_cited_post_in_full_however_small_its_context(store, config, monkeypatch):
-    with model_server(monkeypatch, model_with()) as server:
-        book = make_edition(store, changed(config, context_limits={"editor": 2800}), FIRST)
-    assert book.fallbacks == ()
-    assert len(asked_for(server, "Critique")) > len(book.chapters)
-    for asked in asked_for(server, "Critique"):
-        cited = set(re.findall(r"\[(p\d+)\]", str(asked.data["task"]["sentences"])))
-        assert cited == {post["id"] for post in asked.data["material"] if "at" in post}
-
-
 def test_a_pronoun_does_not_outlive_the_sentence_that_named_its_account(store, config, monkeypatch):
     def writer(asked):
         post = asked.data["material"][-1]
-        return with_sentences(asked, f"{post['by']} secretly hates it.[{post['id']}]", f"She fumed.[{post['id']}]")
+        said = [f"{post['by']} secretly hates it.", *(f"She fumed{' again' * times}." for times in range(9))]
+        return with_sentences(asked, *(f"{words}[{post['id']}]" for words in said))
 
     editor = model_with(Draft=writer, Critique=lambda asked: fair.critique(asked, lambda text: "secretly" in text))
     with model_server(monkeypatch, editor):
-        make_edition(store, changed(config, model={"max_revisions": 0}), FIRST)
+        book = make_edition(store, changed(config, model={"max_revisions": 0}), FIRST)
+    assert book.chapters[0].doubt.startswith("10 sentences of")
     assert "She fumed" in store.db.value("SELECT draft::text FROM xbook.chapter_rounds")
     assert "She fumed" not in published(store)

@@ -78,6 +78,14 @@ def test_observations_are_added_and_the_intervals_follow(desk):
     assert list(map(tuple, judges)) == [("model", "a-model"), ("reviewer", "ann")]
 
 
+def test_a_claim_is_found_by_its_text_and_a_sensitive_one_takes_no_stance(desk):
+    tool, text = memory_tool(desk, read_only=False), "A bridge should be built."
+    desk.store.db.execute("UPDATE claims SET text = %s, is_withheld = true", [text])
+    assert call(tool, "query", about="stances", claim=text)["facts"]
+    desk.store.db.execute("UPDATE posts SET source = 'x'")
+    assert "sensitive" in call(tool, "store", post_id="1001", claim="bridge", stance="for")["error"]
+
+
 def test_consolidate_runs_the_upkeep(desk):
     reply = call(memory_tool(desk, read_only=False), "consolidate")
     assert reply["facts"] == [{"themes_merged": 0, "claims_merged": 0}]

@@ -62,4 +62,8 @@ def fallback(piece: str, failure: Unanswered) -> Fallback:
 
 def _cut(text: str, most: int) -> str:
     text = LINK.sub("(link)", text)
-    return text if len(text) <= most else f"{text[:most].rsplit(' ', 1)[0]}…"
+    if len(text) <= most:
+        return text
+    # In a script without spaces, the last one may be far back.
+    space = text.rfind(" ", most // 2, most)
+    return f"{text[: space if space >= 0 else most]}…"

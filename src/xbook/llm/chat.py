@@ -6,7 +6,8 @@ from typing import Any
 import langsmith
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, convert_to_openai_messages
+from langchain_core.messages.tool import tool_call
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -55,9 +56,16 @@ class MeteredChat(BaseChatModel):
             continue
         if reply.outcome != "ok" or reply.message is None:
             raise Unanswered(reply.problem, SMALLER_MAY_DO.get(reply.outcome, "bad_reply"))
-        return ChatResult(
-            generations=[ChatGeneration(message=reply.message.model_copy(update={"content": reply.text}))]
+        message = reply.message.model_copy(
+            update={"content": reply.text, "tool_calls": _tool_calls(reply.message), "invalid_tool_calls": []}
         )
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def _tool_calls(message: AIMessage) -> list[ToolCall]:
+    """Langchain answers a call whose arguments are not JSON but drops it from the history, which endpoints reject."""
+    emptied = (tool_call(name=call["name"] or "", args={}, id=call["id"]) for call in message.invalid_tool_calls)
+    return [*message.tool_calls, *emptied]
 
 
 def _in_openai_form(tool_choice: str | None) -> object:

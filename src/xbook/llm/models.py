@@ -13,7 +13,7 @@ from xbook.llm.conversation import Conversation
 from xbook.llm.ledger import Ledger
 from xbook.llm.line import Line
 from xbook.llm.piece import Piece, T
-from xbook.llm.prompts import Prompts
+from xbook.llm.prompts import Prompts, Variant
 from xbook.llm.replay import Replay, request_hash
 from xbook.llm.request import Item, Request, Role, Unanswered, no_faults
 from xbook.llm.schemas import response_format
@@ -57,7 +57,6 @@ class Models:
         request_for: Callable[[Sequence[str]], Request],
         schema: type[T],
         answers_in: Callable[[T], Mapping[str, A]],
-        check: Callable[[T], list[str]] = no_faults,
         *,
         most: int = 100,
     ) -> Answers[A]:
@@ -66,7 +65,7 @@ class Models:
         def ask(batch: Sequence[str]) -> Mapping[str, A]:
             def faults_in(reply: T) -> list[str]:
                 answers_none = answers_in(reply).keys().isdisjoint(batch)
-                return check(reply) + (["The reply answers for none of the ids given."] if answers_none else [])
+                return ["The reply answers for none of the ids given."] if answers_none else []
 
             conversation = self._conversation(role, request_for(batch), schema)
             piece = Piece(role, conversation, schema, faults_in, self._settings, divisible=len(batch) > 1)
@@ -106,9 +105,9 @@ class Models:
         """The request's material in runs of up to `most` items, each of which fits the request uncompacted."""
         return split_to_fit(request.material, self._conversation(role, request, schema).room_for_material(), most)
 
-    def prompt_text(self, role: Role, prompt: str) -> str:
-        """A primary prompt as the user has overridden it, for an agent that builds its own messages."""
-        return Prompts(self._settings.prompts, self.name_for(role)).text(prompt, "primary")
+    def prompt_text(self, role: Role, prompt: str, variant: Variant = "primary") -> str:
+        """A prompt as the user has overridden it, for an agent that builds its own messages."""
+        return self._prompts(role).text(prompt, variant)
 
     def chat_model(self, role: Role = "orchestrator") -> "BaseChatModel":
         """For a tool-calling agent: the same limit, ceiling, accounting and faults as `ask`, without replay."""
@@ -119,8 +118,10 @@ class Models:
         )
 
     def _conversation(self, role: Role, request: Request, schema: type[BaseModel]) -> Conversation:
-        prompts = Prompts(self._settings.prompts, self.name_for(role))
-        return Conversation(prompts, request, response_format(schema), self.limit_for(role))
+        return Conversation(self._prompts(role), request, response_format(schema), self.limit_for(role))
+
+    def _prompts(self, role: Role) -> Prompts:
+        return Prompts(self._settings.prompts, self.name_for(role))
 
     def _line(self, role: Role) -> Line:
         name = self.name_for(role)

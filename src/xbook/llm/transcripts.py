@@ -36,9 +36,15 @@ def transcript(purpose: Purpose, messages: Sequence[Message], reply: Reply, toke
 
 
 def said_in(reply: Reply) -> str:
-    return text_of({"content": reply.text, "tool_calls": reply.message.tool_calls if reply.message else None})
+    calls = [*reply.message.tool_calls, *reply.message.invalid_tool_calls] if reply.message else None
+    return text_of({"content": reply.text, "tool_calls": calls})
+
+
+def fenced(text: str) -> str:
+    """A Markdown code block that the text cannot end."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
 
 
 def _section(title: str, text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"## {title}\n\n{fence}\n{text}\n{fence}"
+    return f"## {title}\n\n{fenced(text)}"

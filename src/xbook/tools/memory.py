@@ -9,6 +9,7 @@ from xbook.agents.sorting import CONFIDENCE
 from xbook.errors import InputError
 from xbook.memory.claims import Source, observe_stances
 from xbook.memory.facts import MEMORY_LOCK, derive_stances
+from xbook.memory.sensitive import from_x_api, withheld_claims
 from xbook.posts import PostId, Side
 from xbook.tools.desk import Desk
 from xbook.tools.face import as_tool, needed
@@ -71,6 +72,8 @@ def _observe(desk: Desk, call: AnyMemory, source: Source, judge: str, confidence
     claim_id, stance = claim_id_named(desk, needed(call.claim, "claim")), needed(call.stance, "stance")
     if not post.text:
         raise InputError(f"{call.post_id} holds no words of @{post.handle}'s own. Give a post that the account wrote.")
+    if claim_id in withheld_claims(db) and from_x_api(db, [post.post_id]):
+        raise InputError("That claim is sensitive, so no stance on it is stored for a post from X. Leave it unjudged.")
     with db.transaction(lock=MEMORY_LOCK):
         observe_stances(
             db,

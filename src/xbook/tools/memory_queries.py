@@ -10,7 +10,7 @@ from xbook.errors import InputError
 from xbook.posts import Handle
 from xbook.tools.desk import Desk
 from xbook.tools.face import Arguments, Limit, Phrase, needed
-from xbook.tools.reply import Reply
+from xbook.tools.reply import PAST_THE_LIMIT, Reply
 
 About = Literal["themes", "stances", "stance_history", "disagreements", "account_on_theme", "quotable_posts", "facts"]
 
@@ -93,7 +93,7 @@ def query_memory(desk: Desk, call: Question, *notes: str) -> Reply:
         "limit": call.limit + 1,
     }
     rows = [row._asdict() for row in db.rows(f"{_QUERIES[about]} LIMIT %(limit)s", values)]
-    more = ["There are more. Raise limit, or narrow the request."] if len(rows) > call.limit else []
+    more = [PAST_THE_LIMIT] if len(rows) > call.limit else []
     reply = Reply(desk, *notes, *more)
     posts = desk.posts([value for row in rows for name, value in row.items() if name.endswith("post") and value])
     for row in rows[: call.limit]:
@@ -102,7 +102,9 @@ def query_memory(desk: Desk, call: Question, *notes: str) -> Reply:
 
 
 def claim_id_named(desk: Desk, name: str) -> str:
-    select = "SELECT claim_id FROM xbook.claim_aliases WHERE alias_id = %s OR lower(text) = lower(%s) ORDER BY 1"
+    select = (
+        "SELECT claim_id FROM xbook.claim_aliases WHERE alias_id = %s OR lower(rtrim(text, '.')) = lower(%s) ORDER BY 1"
+    )
     if claim_id := desk.store.db.value(select, [name, name.strip().rstrip(".")]):
         return str(claim_id)
     raise InputError(f"No claim is called {name!r}. Query stances with no claim, and use a claim_id from there.")

@@ -9,6 +9,8 @@ from xbook.llm.tokens import estimate_tokens
 from xbook.posts import Post
 from xbook.tools.desk import Desk
 
+PAST_THE_LIMIT = "There are more. Raise limit, or narrow the request."
+
 _OMITTED = "The reply is full, and leaves out {:,} more. Narrow the request to see them."
 _FRAMING = estimate_tokens(compact_json({"facts": [], "posts": [], "notes": [_OMITTED.format(10**6)]}))
 

@@ -65,7 +65,7 @@ def _act(desk: Desk, call: AnyWriting) -> Reply:
         return _export(desk, edition)
     number, (snapshot, _, _) = needed(call.chapter, "chapter"), current_snapshot(store.db, edition)
     if snapshot.chapter(number) is None:
-        raise InputError(f"Edition {edition} has chapters 1 to {len(snapshot.outline.chapters)}. Give one of those.")
+        raise _no_such_chapter(edition, len(snapshot.outline.chapters))
     (write_chapter if call.action == "draft" else edit_chapter)(store, edition, number)
     chapter = load_chapter(store.db, edition, number, "written" if call.action == "draft" else "edited")
     notes = [*chapter.editor_notes, *([f"No model wrote it: {chapter.fallback}."] if chapter.fallback else [])]
@@ -90,12 +90,17 @@ def _format(desk: Desk, call: _Place) -> Reply:
     book = _published(desk, call.edition)
     chapters = [chapter for chapter in book.chapters if call.chapter in (None, chapter.number)]
     if call.chapter and not chapters:
-        raise InputError(f"Edition {book.edition} has chapters 1 to {len(book.chapters)}. Give one of those.")
+        raise _no_such_chapter(book.edition, len(book.chapters))
     reply = Reply(desk).add({"edition": book.edition, "title": book.title})
     for chapter in chapters:
         reply.add({"chapter": chapter.number, "title": chapter.title})
         _with_text(desk, reply, chapter.blocks if call.chapter else [Paragraph(spans=chapter.summary)])
     return reply if call.chapter else _with_text(desk, reply, book.changes)
+
+
+def _no_such_chapter(edition: str, count: int) -> InputError:
+    fix = f"chapters 1 to {count}. Give one of those" if count else "no chapters. Give another edition"
+    return InputError(f"Edition {edition} has {fix}.")
 
 
 def _published(desk: Desk, named: str | None) -> Book:

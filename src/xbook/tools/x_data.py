@@ -14,7 +14,7 @@ from xbook.posts import Engagement, Handle, PostId
 from xbook.sources.x_api import operations
 from xbook.tools.desk import Desk
 from xbook.tools.face import Arguments, Limit, Phrase, as_tool, needed
-from xbook.tools.reply import Reply
+from xbook.tools.reply import PAST_THE_LIMIT, Reply
 
 _DESCRIPTION = (
     "Reads posts. fetch_timeline(handle): an account's newest. fetch_thread(post_ids): a post's thread, with what "
@@ -76,7 +76,7 @@ def _from_store(desk: Desk, call: StoredData) -> Reply:
             hits = search(desk.store, desk.config, needed(call.query, "query"), filters, call.limit)
             post_ids = [hit.post_id for hit in hits]
     stored = desk.posts(post_ids[: call.limit])
-    notes = ["There are more. Raise limit, or narrow the request."] if len(post_ids) > call.limit else []
+    notes = [PAST_THE_LIMIT] if len(post_ids) > call.limit else []
     reply = Reply(desk, *notes, detailed=call.format == "detailed")
     return reply.add_posts(stored[post_id] for post_id in post_ids if post_id in stored)
 

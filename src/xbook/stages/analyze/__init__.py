@@ -1,7 +1,5 @@
 """Reads one account's raw file, and stores its posts, vectors, sentiment, stances and analysis."""
 
-from functools import partial
-
 from xbook.config.accounts import Account
 from xbook.embedding.text import subject_text
 from xbook.errors import TransientError, XbookError
@@ -10,16 +8,16 @@ from xbook.language.sentiment import sentiment_of
 from xbook.llm.models import Models
 from xbook.memory.accounts import observe_account
 from xbook.memory.analyses import AccountDay, recording_failure, save_account_day
-from xbook.memory.claims import Verdict, claims_to_judge, observe_stances, withdraw_stances
+from xbook.memory.claims import claims_to_judge, withdraw_stances
 from xbook.memory.plans import Plan, draft_of, load_plan
 from xbook.memory.posts import ReadPost, refuse_reused_ids, save_posts
-from xbook.memory.stance.classifier import Classifier
 from xbook.memory.tombstones import load_tombstones
 from xbook.memory.vectors import vectors_for
 from xbook.posts import Post
 from xbook.sources.raw import RawFile
 from xbook.stages.analyze.extractive import Feed, analyze_feed
 from xbook.stages.analyze.model import Analyzer, Findings
+from xbook.stages.analyze.stances import judge_by_examples, record_stances
 from xbook.storage.artifacts import raw_key
 from xbook.storage.database import Database
 from xbook.storage.store import Store
@@ -53,9 +51,7 @@ def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
         feed.sentiment.update(findings.sentiment)
     analysis = analyze_feed(feed, plan.config.schedule.timezone)
     analysis = analysis.model_copy(update={"reading": findings.reading if findings else None})
-    taught = {
-        claim_id: judge_by_examples(db, plan, classifier, posts) for claim_id, classifier in plan.classifiers.items()
-    }
+    taught = judge_by_examples(db, plan, posts)
     account_id = observe_account(db, raw.profile, plan.window.start) if raw.profile else None
     with db.transaction(lock=f"account {account_id}"):
         if raw.without(load_tombstones(db)) != raw:
@@ -66,13 +62,7 @@ def _analyze(store: Store, plan: Plan, account: Account, raw: RawFile) -> None:
             save_posts(db, account_id, reads, raw.source)
             if raw.status in ("ok", "quiet"):
                 withdraw_stances(db, account_id, plan.window, kept=[post.post_id for post in posts])
-            observe = partial(observe_stances, db, account_id=account_id)
-            for claim_id, found in taught.items():
-                observe(claim_id=claim_id, source="examples", judged_by="examples", posts=posts, found=found)
-            for claim_id, found in findings.verdicts.items() if findings else ():
-                read = [post for post in posts if post.post_id in found]
-                model = plan.config.model.roles.analyzer or plan.config.model.name or ""
-                observe(claim_id=claim_id, source="model", judged_by=model, posts=read, found=found)
+            record_stances(db, account_id, posts, taught, findings)
         day = AccountDay(account_id, raw.status, [post.post_id for post in posts], analysis)
         save_account_day(db, plan.edition, raw.handle, day)
 
@@ -94,14 +84,3 @@ def _read(db: Database, plan: Plan, posts: list[Post]) -> Feed:
         sentiment={post.post_id: sentiment_of(post.text) for post in posts if post.text},
         passages={passage.post_id: passage for passage in passages if passage and passage.quality >= QUOTABLE},
     )
-
-
-def judge_by_examples(db: Database, plan: Plan, classifier_id: str, posts: list[Post]) -> dict[str, Verdict]:
-    """Only an account's own words can carry its stance."""
-    own = [post for post in posts if post.text]
-    if not own:
-        return {}
-    weights = db.value("SELECT weights FROM classifiers WHERE classifier_id = %s", [classifier_id])
-    embed = partial(vectors_for, db, plan.config.embedding.model)
-    found = Classifier.from_bytes(bytes(weights)).judge([post.text for post in own], embed)
-    return {post.post_id: (seen.stance, seen.confidence) for post, seen in zip(own, found, strict=True) if seen}

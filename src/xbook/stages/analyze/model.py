@@ -46,6 +46,7 @@ class AccountAnalysis(BaseModel):
 class Findings:
     """For the posts that the model read, by post id."""
 
+    model: str
     reading: Reading = field(default_factory=Reading)
     sentiment: dict[str, Sentiment] = field(default_factory=dict)
     verdicts: dict[str, dict[str, Verdict]] = field(default_factory=dict)
@@ -56,7 +57,7 @@ class Analyzer:
     def __init__(self, models: Models, account: Account, posts: Sequence[Post], claims: Mapping[str, str]) -> None:
         self._models, self._account, self._shown = models, account, Shown(posts)
         self._claims = {f"c{number}": claim for number, claim in enumerate(claims.items(), start=1)}
-        self._findings = Findings()
+        self._findings = Findings(models.name_for("analyzer"))
         self._failures: list[Unanswered] = []
         self._splits: Counter[str] = Counter()
 

@@ -20,10 +20,8 @@ class Editor:
 
     def edit(self, max_revisions: int, extractive: Chapter) -> Chapter:
         """Prose that no editor has read is never printed: the extractive chapter takes its place."""
-        read = self._writer.read(
-            Draft.model_validate(first_draft(self._db, self._material.snapshot, self._plan.number))
-        )
-        return self._settled(read, max_revisions, extractive)
+        draft = Draft.model_validate(first_draft(self._db, self._material.snapshot, self._plan.number))
+        return self._settled(self._writer.read(draft), max_revisions, extractive)
 
     def send_back(self, draft: Draft, note: str, max_revisions: int, extractive: Chapter) -> Chapter:
         """Has the writer revise `draft` as a reviewer asks, and edits the result. Raises Unanswered."""
@@ -44,7 +42,8 @@ class Editor:
 
     def _finished(self, settled: Settled, extractive: Chapter) -> Chapter:
         read, review, _ = settled
-        chapter, cut = self._writer.chapter(read, review.cut), len(review.cut)
+        chapter = self._writer.chapter(read, review.cut)
+        cut = len(read.sentences) - len(read.kept(review.cut))
         if not cited_in(chapter.blocks):
             return extractive.model_copy(update={"fallback": "the posts supported none of its sentences"})
         doubt = None

@@ -7,7 +7,6 @@ from xbook.config.settings import Config
 from xbook.errors import XbookError
 from xbook.llm import Models, Unanswered
 from xbook.llm.json_text import compact_json
-from xbook.llm.prompts import Prompts
 from xbook.storage.store import Store
 from xbook.tools.ask.agent import Agent
 from xbook.tools.ask.answer import Answer, read_answer
@@ -33,23 +32,22 @@ def answer_question(store: Store, config: Config, question: str, as_of: datetime
     desk = Desk(store, bounded, as_of)
     newest = store.db.value("SELECT max(edition) FROM analyses")
     with own_label(store, newest, "ask") as label:
-        models = Models(store, config, label)
-        prompts = Prompts(config.model.prompts, models.name_for("orchestrator"))
         first, last = (local(moment, config.schedule.timezone).date() for moment in extent)
         opening = {"posts_from": first, "posts_until": last, "question": question}
-        return _checked_answer(Agent(models, prompts, desk), prompts, desk, compact_json(opening), label)
+        return _checked_answer(Models(store, config, label), desk, compact_json(opening))
 
 
-def _checked_answer(agent: Agent, prompts: Prompts, desk: Desk, message: str, label: str) -> Answer:
+def _checked_answer(models: Models, desk: Desk, message: str) -> Answer:
+    agent, label, repair = Agent(models, desk), models.edition, models.prompt_text("orchestrator", "ask/repair")
     answers: list[Answer] = []
     try:
         for _ in range(desk.config.model.attempts):
             answers.append(read_answer(agent.reply_to(message), desk, has_looked=agent.has_looked, label=label))
             if not answers[-1].faults:
                 return answers[-1]
-            message = f"{prompts.text('ask/repair', 'primary')}\n{compact_json(answers[-1].faults)}"
+            message = f"{repair}\n{compact_json(answers[-1].faults)}"
     except Unanswered as failure:
-        if not answers:
+        if not any(answer.sentences for answer in answers):
             raise XbookError(f"The model gave no answer: {failure.reason}. Ask again, or use `xbook search`.") from None
     # A repair can make things worse, so the latest of those with the most left stands.
     return max(reversed(answers), key=lambda answer: len(answer.sentences))

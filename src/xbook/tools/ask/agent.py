@@ -10,7 +10,6 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from xbook.llm import Models, Unanswered
 from xbook.llm.context import COMPACT_ABOVE
 from xbook.llm.json_text import compact_json
-from xbook.llm.prompts import Prompts
 from xbook.llm.tokens import estimate_tokens, tokens_in
 from xbook.tools.desk import Desk
 from xbook.tools.memory import memory_tool
@@ -22,13 +21,13 @@ MOST_STEPS = 8
 
 
 class Agent:
-    def __init__(self, models: Models, prompts: Prompts, desk: Desk) -> None:
+    def __init__(self, models: Models, desk: Desk) -> None:
         from langchain.agents import create_agent
         from langchain.agents.middleware import wrap_model_call
 
         tools = [tool(desk, read_only=True) for tool in (x_data_tool, memory_tool, writing_tool)]
-        system = SystemMessage(prompts.text("ask", "primary"))
-        self._last_step = HumanMessage(prompts.text("ask/last_step", "primary"))
+        system = SystemMessage(models.prompt_text("orchestrator", "ask"))
+        self._last_step = HumanMessage(models.prompt_text("orchestrator", "ask/last_step"))
         self._limit = models.limit_for("orchestrator")
         schemas = compact_json([convert_to_openai_tool(tool) for tool in tools])
         self._overhead = estimate_tokens(schemas) + _tokens([system, self._last_step])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from xbook.book.prose import Sources, Unsupported, read_sentence
 from xbook.book.snapshot import Material, Outline, Snapshot
-from xbook.book.text import Citation, Paragraph, Quote, Spans, cited_in, closed_up
+from xbook.book.text import Citation, Mention, Paragraph, Quote, Spans, cited_in, closed_up
 from xbook.book.wording import local
 from xbook.config.calendar import DAY, Window
 from xbook.posts import Post
@@ -50,27 +50,38 @@ def read_answer(reply: str, desk: Desk, *, has_looked: bool, label: str) -> Answ
     written = list(dict.fromkeys(_BULLET.sub("", line).strip() for line in lines if line.strip()))
     if not has_looked:
         return Answer(faults=["You have read nothing yet. Use the tools, then answer."], cut=len(written), label=label)
-    if written and written[0].upper().strip("`*").startswith(NO_EVIDENCE):
+    if written and _finds_nothing(written[0]):
         return Answer(finds_nothing=True, label=label)
     if not desk.seen.posts:
         fault = f"No tool has shown you a post. Search for some, or reply with just: {NO_EVIDENCE}"
         return Answer(faults=[fault], finds_nothing=True, label=label)
-    sources, sentences, faults = _sources(desk), [], []
+    sources, sentences, faults, follows_cut = _sources(desk), [], [], False
     for text in written:
         try:
-            sentences.append(_cited_sentence(text, sources))
+            sentences.append(_cited_sentence(text, sources, follows_cut=follows_cut))
+            follows_cut = False
         except Unsupported as fault:
+            follows_cut = True
             faults.append(f"{text[:_LONGEST_SHOWN]} -> {fault}")
     cited = [sources.material.posts[post_id] for post_id in cited_in(Paragraph(spans=spans) for spans in sentences)]
     complaints = faults[:_MOST_FAULTS] if written else ["The answer was empty."]
     return Answer(sentences, cited, complaints, cut=len(faults), label=label)
 
 
-def _cited_sentence(text: str, sources: Sources) -> Spans:
+def _finds_nothing(line: str) -> bool:
+    """A cited sentence may begin "No evidence" too."""
+    line = line.strip("`*")
+    return (line if "[p" in line else line.upper()).startswith(NO_EVIDENCE)
+
+
+def _cited_sentence(text: str, sources: Sources, *, follows_cut: bool) -> Spans:
     """A book may have sentences that cite nothing, because an editor reads them. An answer has no editor."""
     spans = read_sentence(text, sources)
     if not cited_in([Paragraph(spans=spans)]):
         raise Unsupported("It cites no post. End it with the ids of its posts, as in [p1], or drop it.")
+    # "She added" must not come to follow someone else.
+    if follows_cut and not any(isinstance(span, Mention) for span in spans):
+        raise Unsupported("It names nobody, and follows a faulty sentence. Name its author by @handle.")
     return spans
 
 

@@ -14,7 +14,6 @@ from xbook.book.snapshot import ChapterPlan, Material
 from xbook.config.settings import Config
 from xbook.errors import InputError
 from xbook.llm import Models, Unanswered
-from xbook.llm.prompts import Prompts
 from xbook.memory.plans import load_plan
 from xbook.memory.snapshots import current_snapshot, material_for
 from xbook.stages.synthesize.day import load_day
@@ -33,10 +32,10 @@ def study_chapter(store: Store, config: Config, edition: str | None, number: int
     edition = material.snapshot.edition
     with own_label(store, edition, "sensitivity") as label:
         models = Models(store, config, label)
-        prompts = Prompts(config.model.prompts, models.name_for("writer"))
-        original = prompts.text("writer", "fallback" if Writer(models, material, plan).request.thin else "primary")
+        is_thin = Writer(models, material, plan).request.thin
+        original = models.prompt_text("writer", "writer", "fallback" if is_thin else "primary")
         trials = []
-        for wording in wordings(models, prompts, original, variants):
+        for wording in wordings(models, original, variants):
             log.info("Writing chapter %d under the %s.", number, wording.name)
             with _with_writer_prompt(config, wording.text) as reworded:
                 trials.append(_first_draft(Models(store, reworded, label), material, plan, wording))

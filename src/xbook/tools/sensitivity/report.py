@@ -7,6 +7,7 @@ from itertools import combinations
 from statistics import mean, variance
 
 from xbook.agents.drafts import Draft
+from xbook.llm.transcripts import fenced
 from xbook.render.markdown import escaped
 from xbook.tools.sensitivity.measures import Study, Trial, length, source_overlap, structural_drift, word_overlap
 
@@ -78,8 +79,7 @@ def _faults(study: Study) -> list[str]:
 
 def _prompt(trial: Trial) -> str:
     wording = trial.wording
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", wording.text))])
-    return f"### {wording.name.capitalize()}: {escaped(wording.how)}\n\n{fence}text\n{wording.text}\n{fence}"
+    return f"### {wording.name.capitalize()}: {escaped(wording.how)}\n\n{fenced(wording.text)}"
 
 
 def _table(columns: list[str], rows: list[list[str]]) -> str:

@@ -10,7 +10,6 @@ from pydantic import BaseModel
 
 from xbook.language.sentences import squeezed, word_count
 from xbook.llm import Models, Request, Unanswered
-from xbook.llm.prompts import Prompts
 from xbook.posts import Text
 
 _FIELD_OR_EXAMPLE = re.compile(r"`[^`\n]+`")
@@ -28,10 +27,10 @@ class Wording:
     text: str
 
 
-def wordings(models: Models, prompts: Prompts, original: str, count: int) -> Iterator[Wording]:
+def wordings(models: Models, original: str, count: int) -> Iterator[Wording]:
     """The original, then `count` rewordings. Where the model gives no faithful one, code reorders the rules."""
     yield Wording("original", "as it stands", original)
-    manners = [line for line in map(squeezed, prompts.text("sensitivity/manners", "primary").splitlines()) if line]
+    manners = [line for line in map(squeezed, models.prompt_text("writer", "sensitivity/manners").splitlines()) if line]
     used = [squeezed(original)]
     for number, manner in zip(range(1, count + 1), cycle(manners)):
         request = Request("sensitivity", post_ids=(), task={"prompt": original, "manner": manner, "variant": number})
