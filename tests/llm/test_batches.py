@@ -60,7 +60,8 @@ def test_one_bad_post_costs_only_itself_and_a_rerun_nothing(new_models, server, 
     answers = label(new_models(attempts=2), 16)
     assert (len(answers.answered), list(answers.unanswered)) == (15, ["p5"])
     assert len(server.requests) == 10
-    assert label(new_models(attempts=2), 16) == answers
+    again = label(new_models(attempts=2), 16)
+    assert (again.answered, vars(again.unanswered["p5"])) == (answers.answered, vars(answers.unanswered["p5"]))
     assert len(server.requests) == 10
 
 

@@ -12,7 +12,7 @@ from xbook.llm.request import Request, Unanswered
 from xbook.posts import Text
 
 # Past this share of sentences cut, what is left may not read as a whole.
-DOUBTFUL_CUTS = 0.25
+_DOUBTFUL_CUTS = 0.25
 
 RequestFor = Callable[[ReadDraft, list[Sentence]], Request]
 
@@ -49,6 +49,15 @@ class Settled(NamedTuple):
     read: ReadDraft
     review: Review
     revisions: int
+
+    @property
+    def lost(self) -> int:
+        """The sentences cut, with those that leaned on them."""
+        return len(self.read.sentences) - len(self.read.kept(self.review.cut))
+
+    @property
+    def lost_too_much(self) -> bool:
+        return self.lost > _DOUBTFUL_CUTS * len(self.read.sentences)
 
     @property
     def note(self) -> str:

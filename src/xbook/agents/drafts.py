@@ -12,6 +12,9 @@ from xbook.language.sentences import squeezed
 
 _HEADING_WORDS = 10
 _REPEATED_QUOTE_WORDS = 4
+_LEAST_SOUND = 0.5
+_MOST_COMPLAINTS = 12
+_LONGEST_SHOWN = 200
 
 
 class DraftParagraph(BaseModel):
@@ -61,6 +64,16 @@ class ReadDraft:
     @property
     def faults(self) -> dict[int, str]:
         return {sentence.number: sentence.fault for sentence in self.sentences if sentence.fault}
+
+    @property
+    def is_worth_editing(self) -> bool:
+        """If not, the writer is asked again at once."""
+        return len(self.sound) >= _LEAST_SOUND * len(self.sentences)
+
+    @property
+    def complaints(self) -> list[str]:
+        faulty = [sentence for sentence in self.sentences if sentence.fault][:_MOST_COMPLAINTS]
+        return [f"{sentence.text[:_LONGEST_SHOWN]} -> {sentence.fault}" for sentence in faulty]
 
     def summary(self, cut: Collection[int] = ()) -> Spans:
         last = self.sentences[-1]

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from xbook.agents.precedents import with_precedents
 from xbook.agents.showing import Shown
 from xbook.llm.models import Models
-from xbook.llm.request import Request, Role
+from xbook.llm.request import Request, Role, Unanswered
 from xbook.memory.claims import Verdict, observe_stances
 from xbook.posts import Post, Side
 from xbook.storage.database import Database
@@ -41,8 +41,8 @@ class Sorting(BaseModel):
 class Sorted:
     verdicts: dict[str, dict[str, Verdict]]
     """By claim id, then post id. A post that was not answered for has none."""
-    unanswered: dict[str, str]
-    """The reason, by post id."""
+    failure: Unanswered | None
+    """Why some post has none. A cause that may pass goes first, so that a rerun asks again."""
 
 
 def sort_posts(
@@ -71,7 +71,7 @@ def sort_posts(
     for alias, taken in answered.items():
         for claim_id in asked[shown.aliases[alias]]:
             verdicts[claim_id][shown.aliases[alias]] = verdict_on(aliases[claim_id], taken)
-    return Sorted(dict(verdicts), {shown.aliases[alias]: reason for alias, reason in unanswered.items()})
+    return Sorted(dict(verdicts), max(unanswered.values(), key=lambda failure: failure.may_pass, default=None))
 
 
 def verdict_on(claim: str, taken: Iterable[Taken]) -> Verdict:
@@ -87,7 +87,7 @@ def record_verdicts(
     account_ids: Mapping[str, int],
     judged_by: str,
 ) -> None:
-    """ "No position" is stored too, since it overrules a classifier that saw one."""
+    """A verdict of no position is stored too, since it overrules a classifier that saw one."""
     for claim_id, found in verdicts.items():
         by_account: dict[int, list[Post]] = defaultdict(list)
         for post_id in found:

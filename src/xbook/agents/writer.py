@@ -15,9 +15,6 @@ from xbook.book.text import Figure
 from xbook.llm.models import Models
 from xbook.llm.request import Request
 
-# With fewer sound sentences than this, a reply is asked for again. With more, the editor has it mended.
-_LEAST_SOUND = 0.5
-
 
 class Writer:
     def __init__(self, models: Models, material: Material, plan: ChapterPlan) -> None:
@@ -152,7 +149,6 @@ class Writer:
     def _reply_faults(self, draft: Draft) -> list[str]:
         read = self.read(draft)
         cited = [sentence for sentence in read.sound if sentence.post_ids and sentence.paragraph is not None]
-        if cited and len(read.sound) >= _LEAST_SOUND * len(read.sentences):
+        if cited and read.is_worth_editing:
             return []
-        faults = [f"{sentence.text[:200]} -> {sentence.fault}" for sentence in read.sentences if sentence.fault]
-        return faults[:12] or ["No sentence cites a post. End each with the ids of its posts, as in [p1]."]
+        return read.complaints or ["No sentence cites a post. End each with the ids of its posts, as in [p1]."]

@@ -15,14 +15,13 @@ _MOST_FAILURES_BEFORE_ANY_ANSWER = 31
 
 class Answers(NamedTuple, Generic[A]):
     answered: dict[str, A]
-    unanswered: dict[str, str]
-    """The reason, by id."""
+    unanswered: dict[str, Unanswered]
 
 
 def answer_each(ids: Sequence[str], ask: Callable[[Sequence[str]], Mapping[str, A]], rounds: int) -> Answers[A]:
     """An id that replies keep skipping is asked for `rounds` times in all."""
     answered: dict[str, A] = {}
-    reasons: dict[str, str] = {}
+    reasons: dict[str, Unanswered] = {}
     waiting, failures = deque([(ids, rounds)]), 0
     while waiting and (answered or failures < _MOST_FAILURES_BEFORE_ANY_ANSWER):
         batch, rounds_left = waiting.popleft()
@@ -30,13 +29,13 @@ def answer_each(ids: Sequence[str], ask: Callable[[Sequence[str]], Mapping[str, 
             found = ask(batch)
         except Unanswered as failure:
             failures += 1
-            reasons |= dict.fromkeys(batch, failure.reason)
+            reasons |= dict.fromkeys(batch, failure)
             if len(batch) > 1 and failure.cause in SMALLER_MAY_DO.values():
                 waiting.extend((half, rounds_left) for half in halves(batch))
             continue
         answered |= {key: found[key] for key in batch if key in found}
         skipped = [key for key in batch if key not in found]
-        reasons |= dict.fromkeys(skipped, "the model skipped it")
+        reasons |= dict.fromkeys(skipped, Unanswered("the model skipped it"))
         if skipped and rounds_left > 1:
             waiting.append((skipped, rounds_left - 1))
     return Answers(

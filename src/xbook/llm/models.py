@@ -15,7 +15,7 @@ from xbook.llm.line import Line
 from xbook.llm.piece import Piece, T
 from xbook.llm.prompts import Prompts, Variant
 from xbook.llm.replay import Replay, request_hash
-from xbook.llm.request import Item, Request, Role, Unanswered, no_faults
+from xbook.llm.request import Item, Request, Role, no_faults
 from xbook.llm.schemas import response_format
 from xbook.storage.store import Store
 
@@ -33,8 +33,6 @@ class Models:
         self._ledger = Ledger(store.db, config.model, edition)
         self._replay = Replay(store.db, edition, draft)
         self._lines: dict[str, Line] = {}
-        self.was_interrupted = False
-        """Whether an outage or the ceiling cost a batch its answers, so that asking again later may help."""
 
     def name_for(self, role: Role) -> str:
         name: str | None = getattr(self._settings.roles, role) or self._settings.name
@@ -69,11 +67,7 @@ class Models:
 
             conversation = self._conversation(role, request_for(batch), schema)
             piece = Piece(role, conversation, schema, faults_in, self._settings, divisible=len(batch) > 1)
-            try:
-                return answers_in(piece.answer(self._line(role), self._replay))
-            except Unanswered as failure:
-                self.was_interrupted |= failure.may_pass
-                raise
+            return answers_in(piece.answer(self._line(role), self._replay))
 
         def fitting(batch: Sequence[str]) -> Iterator[Sequence[str]]:
             if len(batch) > 1 and len(self.batches(role, request_for(batch), schema)) > 1:

@@ -161,4 +161,4 @@ class _Run:
                 found=found.verdicts[claim_id],
                 afresh=True,
             )
-        return next(iter(found.unanswered.values()), None)
+        return found.failure.reason if found.failure else None

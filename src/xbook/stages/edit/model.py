@@ -1,6 +1,6 @@
 """A model checks each sentence against the posts that it cites, and sends the chapter back to the writer."""
 
-from xbook.agents.critique import DOUBTFUL_CUTS, Critic, Review, Settled
+from xbook.agents.critique import Critic, Review, Settled
 from xbook.agents.drafts import Draft, ReadDraft, Sentence
 from xbook.agents.writer import Writer
 from xbook.book.edition import Chapter
@@ -43,12 +43,11 @@ class Editor:
     def _finished(self, settled: Settled, extractive: Chapter) -> Chapter:
         read, review, _ = settled
         chapter = self._writer.chapter(read, review.cut)
-        cut = len(read.sentences) - len(read.kept(review.cut))
         if not cited_in(chapter.blocks):
             return extractive.model_copy(update={"fallback": "the posts supported none of its sentences"})
         doubt = None
-        if cut > DOUBTFUL_CUTS * len(read.sentences):
-            doubt = f"{counted(cut, 'sentence')} of {len(read.sentences)} had to be cut"
+        if settled.lost_too_much:
+            doubt = f"{counted(settled.lost, 'sentence')} of {len(read.sentences)} had to be cut"
         elif not review.editor.title_is_supported:
             doubt = "the editor found its title or a heading unsupported"
         elif review.editor.verdict == "revise" and not review.editor.unsupported:

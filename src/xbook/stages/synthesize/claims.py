@@ -78,10 +78,10 @@ def find_claims(day: Day, models: Models, themes: Mapping[int, list[str]]) -> li
     posts = [post for post_id, post in day.posts.items() if post.text and asked.get(post_id)]
     found = sort_posts(models, "synthesizer", posts, claims, asked)
     record_verdicts(day.db, found.verdicts, day.posts, day.account_ids, models.name_for("synthesizer"))
-    if not found.unanswered:
+    if not found.failure:
         return []
     piece = "the stances of some posts" if found.verdicts else "the posts' stances"
-    return [Fallback(piece=piece, reason=next(iter(found.unanswered.values())), may_pass=models.was_interrupted)]
+    return [fallback(piece, found.failure)]
 
 
 def _leading_themes(day: Day, models: Models, themes: Mapping[int, list[str]]) -> dict[str, _Theme]:

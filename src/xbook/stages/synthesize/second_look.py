@@ -1,5 +1,6 @@
 """Has one judge read both sides of a change of mind, so that a change of model cannot pass for one."""
 
+from xbook.agents.showing import fallback
 from xbook.agents.sorting import NO_POSITION, record_verdicts, sort_posts
 from xbook.book.snapshot import Fallback
 from xbook.llm.models import Models
@@ -29,12 +30,11 @@ def look_again(day: Day, models: Models) -> list[Fallback]:
         found = sort_posts(models, "judge", list(posts.values()), claims, dict.fromkeys(posts, claims))
         authors = {post.handle: account_id for post in posts.values()}
         record_verdicts(db, found.verdicts, posts, authors, judge)
-        if found.unanswered:
+        if found.failure:
             withheld = {post_id: NO_POSITION for post_id in posts if post_id in day.posts}
             record_verdicts(db, {claim_id: withheld}, posts, authors, _WITHHELD)
             piece = f"the second look at @{day.present.handles[account_id]}, whose new stance is withheld"
-            reason = next(iter(found.unanswered.values()))
-            fallbacks.append(Fallback(piece=piece, reason=reason, may_pass=models.was_interrupted))
+            fallbacks.append(fallback(piece, found.failure))
     return fallbacks
 
 

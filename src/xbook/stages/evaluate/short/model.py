@@ -6,7 +6,7 @@ from itertools import groupby
 
 from pydantic import BaseModel
 
-from xbook.agents.critique import DOUBTFUL_CUTS, Critic
+from xbook.agents.critique import Critic
 from xbook.agents.drafts import Draft, DraftParagraph, ReadDraft, Sentence
 from xbook.agents.showing import Shown
 from xbook.book.edition import Book, Chapter
@@ -20,7 +20,6 @@ from xbook.llm.request import Request, Unanswered
 from xbook.stages.evaluate.short.extractive import opening
 
 _POSTS_A_CHAPTER = 8
-_LEAST_SOUND = 0.5
 
 
 class ShortPart(BaseModel):
@@ -49,7 +48,7 @@ class ShortWriter:
         settled = Critic(self._models, self._editor_request, self._write).settle(self._write(), max_revisions)
         read, cut = settled.read, settled.review.cut
         parts = self._parts(self._replies[read], read.kept(cut))
-        if len(cut) > DOUBTFUL_CUTS * len(read.sentences) or len(parts) < 2 or self._text.excess(self._form, parts) > 0:
+        if settled.lost_too_much or len(parts) < 2 or self._text.excess(self._form, parts) > 0:
             raise Unanswered("too many of its sentences had to be cut")
         return ShortEdition(form=self._form, parts=tuple(parts), engine="model", editor_notes=(settled.note,))
 
@@ -72,8 +71,7 @@ class ShortWriter:
         if not numbers or len(set(numbers)) < len(numbers) or not set(numbers) <= self._chapters.keys():
             return [f"Write at most one part for each of the chapters {', '.join(map(str, self._chapters))}."]
         read = self._read(reply)
-        faults = [f"{sentence.text[:200]} -> {sentence.fault}" for sentence in read.sentences if sentence.fault]
-        return faults[:12] if len(read.sound) < _LEAST_SOUND * len(read.sentences) else []
+        return [] if read.is_worth_editing else read.complaints
 
     def _read(self, reply: ShortDraft) -> ReadDraft:
         paragraphs = [DraftParagraph(heading=None, sentences=part.sentences) for part in reply.parts]
