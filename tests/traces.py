@@ -6,8 +6,10 @@ import re
 import shutil
 import subprocess
 import zipfile
+from functools import lru_cache
 
 
+@lru_cache(maxsize=500)
 def flat(text):
     """Without case, punctuation, markup or escapes, which differ from format to format."""
     text = re.sub(r"\\+[nt]|</?[a-z][a-z0-9]*>", " ", html.unescape(text))
@@ -48,6 +50,7 @@ def traces(store, phrases):
     return found
 
 
+@lru_cache(maxsize=500)
 def _text_of(key, content):
     if key.endswith(".epub"):
         with zipfile.ZipFile(io.BytesIO(content)) as epub:

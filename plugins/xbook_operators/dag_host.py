@@ -1,4 +1,4 @@
-"""The process behind `xbook.local.runner`: imports Airflow once, and runs the daily DAG on request."""
+"""The process behind `xbook.local.runner`: imports Airflow once, and runs an edition's DAG on request."""
 
 import gc
 import logging

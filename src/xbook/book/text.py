@@ -145,6 +145,15 @@ def split_sentences(line: Spans, is_finished: Callable[[str], object]) -> Iterat
         yield tuple(spans)
 
 
+def without_empty_sections(blocks: Sequence[Block]) -> Blocks:
+    """Less each heading that has nothing left under it."""
+    return tuple(
+        block
+        for block, after in zip(blocks, [*blocks[1:], None], strict=False)
+        if not (isinstance(block, Heading) and isinstance(after, Heading | None))
+    )
+
+
 def lines_in(blocks: Iterable[Block]) -> Iterator[Spans]:
     for block in blocks:
         match block:

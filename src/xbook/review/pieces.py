@@ -10,6 +10,7 @@ from xbook.book.edition import Chapter
 from xbook.book.text import (
     Block,
     BlockQuote,
+    Blocks,
     Bullets,
     Citation,
     Heading,
@@ -22,6 +23,7 @@ from xbook.book.text import (
     joined,
     plain,
     split_sentences,
+    without_empty_sections,
 )
 
 Kind = Literal["title", "brief", "heading", "sentence", "quote"]
@@ -84,10 +86,10 @@ def with_piece(chapter: Chapter, old: Piece, spans: Spans) -> Chapter:
     if old.kind == "brief":
         return chapter.model_copy(update={"summary": spans})
     blocks = _rebuilt(chapter.blocks, str(chapter.number), lambda piece: spans if piece == old else piece.spans)
-    return chapter.model_copy(update={"blocks": tuple(blocks)})
+    return chapter.model_copy(update={"blocks": blocks})
 
 
-def _rebuilt(blocks: Sequence[Block], section: str, replace: Callable[[Piece], Spans]) -> list[Block]:
+def _rebuilt(blocks: Sequence[Block], section: str, replace: Callable[[Piece], Spans]) -> Blocks:
     numbers = count(1)
 
     def piece(kind: Kind, spans: Spans) -> Spans:
@@ -101,11 +103,7 @@ def _rebuilt(blocks: Sequence[Block], section: str, replace: Callable[[Piece], S
             # A sentence that introduced the quote must not come to introduce the next.
             rest = joined(sentence for sentence in sentences_of(last.spans) if not plain(sentence).endswith(":"))
             kept[-1:] = [Paragraph(spans=rest)] if rest else []
-    return [
-        block
-        for block, after in zip(kept, [*kept[1:], None], strict=False)
-        if not (isinstance(block, Heading) and isinstance(after, Heading | None))
-    ]
+    return without_empty_sections(kept)
 
 
 def _block(block: Block, piece: Callable[[Kind, Spans], Spans]) -> Block | None:

@@ -1,1 +1,1 @@
-"""Consolidation, retention and reindexing."""
+"""Consolidation, retention, forgetting, reindexing and reanalysis."""

@@ -26,7 +26,8 @@ class Host(Protocol):
 
     def login_url(self) -> str: ...
 
-    def open_store(self) -> AbstractContextManager[Store]: ...
+    def open_store(self) -> AbstractContextManager[Store]:
+        """Refuses a database of another version, or of another book."""
 
     def will_publish(self, run_ids: Sequence[str]) -> bool:
         """Whether one of these runs is under way, and has yet to publish."""

@@ -1,7 +1,5 @@
 """The page's routes. It is plain forms, with no script and no request to anywhere else."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Annotated
 
@@ -22,8 +20,6 @@ from xbook.review.queue import latest_published, unpublished_editions
 from xbook.review.sheet import Sheet
 from xbook.review.web.access import Host, Visitor, admit, form_token
 from xbook.review.web.actions import OUTCOMES, Action, perform
-from xbook.storage.migrations import require_current_schema
-from xbook.storage.store import Store
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -62,7 +58,7 @@ class _Routes:
 
     def queue(self, request: Request, run: Text = "", done: str = "") -> Response:
         """A task's link names its run, and leads to that run's edition."""
-        with self._store() as store:
+        with self._host.open_store() as store:
             if edition := store.db.value("SELECT edition FROM runs WHERE run_id = %s ORDER BY edition DESC", [run]):
                 return _to_edition(request, edition)
             return _page(
@@ -78,18 +74,18 @@ class _Routes:
             )
 
     def undo(self, request: Request, feedback_id: int) -> Response:
-        with self._store() as store:
+        with self._host.open_store() as store:
             undo_feedback(store, feedback_id)
         return RedirectResponse(f"{request.scope['root_path']}/?done=undone", 303, _HEADERS)
 
     def edition(self, request: Request, edition: str, done: str = "", published: bool = False) -> Response:
-        with self._store() as store:
+        with self._host.open_store() as store:
             sheet = Sheet(store, edition_name(edition), published=published)
         return self._sheet(request, sheet, 200, OUTCOMES.get(done))
 
     def act(self, request: Request, edition: str, form: Annotated[Action, Form()]) -> Response:
         edition = edition_name(edition)
-        with self._store() as store:
+        with self._host.open_store() as store:
             try:
                 done = perform(self._host, store, edition, request.state.visitor.name, form)
             except XbookError as error:
@@ -99,12 +95,6 @@ class _Routes:
                     raise error from None
                 return self._sheet(request, sheet, *_failure(error), refused=form)
         return _to_edition(request, edition, f"?done={done}")
-
-    @contextmanager
-    def _store(self) -> Iterator[Store]:
-        with self._host.open_store() as store:
-            require_current_schema(store.db)
-            yield store
 
     def _token(self, request: Request) -> str | None:
         visitor: Visitor = request.state.visitor

@@ -6,7 +6,7 @@ from xbook.book.checks import check_blocks, line_faults
 from xbook.book.edition import Chapter
 from xbook.book.figures import true_text
 from xbook.book.snapshot import ChapterPlan, Material
-from xbook.book.text import Block, BlockQuote, Bullets, Figure, Heading, Paragraph, Spans, plain
+from xbook.book.text import Block, BlockQuote, Bullets, Figure, Paragraph, Spans, plain, without_empty_sections
 from xbook.book.wording import capitalised, counted
 
 _LENGTH_TOLERANCE = 0.3
@@ -37,12 +37,7 @@ class _Editor:
                 kept.append(edited)
             elif kept and isinstance(kept[-1], Paragraph) and plain(kept[-1].spans).endswith(":"):
                 kept.pop()  # It introduced what was cut.
-        following = [*kept[1:], None]
-        return tuple(
-            block
-            for block, after in zip(kept, following, strict=False)
-            if not (isinstance(block, Heading) and isinstance(after, Heading | None))
-        )
+        return without_empty_sections(kept)
 
     def line(self, spans: Spans) -> Spans:
         corrected = tuple(self._corrected(span) if isinstance(span, Figure) else span for span in spans)

@@ -10,7 +10,6 @@ from xbook.book.text import (
     Bullets,
     Citation,
     Figure,
-    Heading,
     Label,
     Mention,
     Paragraph,
@@ -21,6 +20,7 @@ from xbook.book.text import (
     joined,
     plain,
     split_sentences,
+    without_empty_sections,
 )
 from xbook.upkeep.forgetting.removal import Removal
 
@@ -39,12 +39,7 @@ class Cutter:
             left = self._passage(passage, follows_a_cut)
             follows_a_cut = not left
             kept += left
-        following = [*kept[1:], None]
-        return tuple(
-            block
-            for block, after in zip(kept, following, strict=False)
-            if not (isinstance(block, Heading) and isinstance(after, Heading | None))
-        )
+        return without_empty_sections(kept)
 
     def line(self, spans: Spans) -> Spans:
         """A sentence that names nobody goes with the one before it, whose speaker it would lose."""

@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime, time
-from zoneinfo import ZoneInfo
 
 from xbook.book.charts import Attention, Charts, StorySeries, Tally
 from xbook.config.calendar import DAY
-from xbook.memory.charting import claim_series
+from xbook.memory.charting import calendar_closings, claim_series
 from xbook.memory.storylines import Storyline
 from xbook.stages.synthesize.anthology.period import Period
 
@@ -18,8 +16,7 @@ def charts_of(period: Period, told: Mapping[str, Storyline], claim_ids: Sequence
         return Charts()
     plan, read = period.day.plan, period.days
     days = [min(read) + step * DAY for step in range((max(read) - min(read)).days + 1)]
-    zone = ZoneInfo(plan.config.schedule.timezone)
-    closings = [min(datetime.combine(day + DAY, time(), zone), plan.window.end) for day in days]
+    closings = calendar_closings(days, plan.config.schedule.timezone, plan.window)
     series = []
     for name, story in told.items():
         posts = Counter(post.day for post in story.posts)
