@@ -4,6 +4,7 @@ from tests.feeds import post
 from xbook.language.naming import Namer
 from xbook.language.passages import QUOTABLE, SHORT_WORDS, best_passage
 from xbook.posts import Embedded
+from xbook.stages.synthesize.titles import story_title
 
 ARGUMENT = "The toll would cost a small bakery more than it earns in a year, so the council should think again."
 
@@ -24,6 +25,8 @@ def quoted(written, **options):
         '"The toll would cost a small bakery more than it earns in a year," the baker told us.',
         "Council Votes To Build The Bridge After A Long And Bitter Night https://example.org/a",
         "The three reasons why the council should think again about the toll are these: https://example.org/a",
+        f"OKAFOR:\n\n{ARGUMENT}",
+        "Sadly, it will cost a small bakery more than it earns in a year, and the council does not seem to care.",
         "Vote today. Make sure your neighbours vote too. Get your ballot in the post right now.",
     ],
 )
@@ -33,6 +36,22 @@ def test_what_cannot_stand_alone_is_not_quoted(text):
 
 def test_an_argument_is_quoted_without_its_promotion_and_tags():
     assert quoted(post(f"{ARGUMENT}\n\nSign up for our newsletter. #toll https://example.org/a")) == ARGUMENT
+
+
+@pytest.mark.parametrize("label", ["Professor of Economics, Ngozi Okafor:\n\n", "Chair @okafor: We met today. "])
+def test_someone_elses_speech_is_not_quoted_without_their_name(label):
+    written = post(f"{label}{ARGUMENT}")
+    assert best_passage(written).start == 0
+    assert ARGUMENT not in (quoted(written, max_words=21) or "")
+
+
+@pytest.mark.parametrize("line", ["FACT CHECK:", "To Mayor Okafor:", "Council Votes To Build The Bridge"])
+def test_a_line_that_names_no_speaker_may_be_left_off(line):
+    assert best_passage(post(f"{line}\n\n{ARGUMENT}"), 21).start == len(line) + 2
+
+
+def test_a_shared_headline_is_no_part_of_a_quote():
+    assert best_passage(post(f"Council Votes To Build The Bridge\n{ARGUMENT}")).start > 0
 
 
 def test_an_item_is_not_lifted_out_of_the_list_that_reverses_it():
@@ -62,3 +81,12 @@ def test_a_group_is_named_by_what_its_accounts_share_and_the_day_does_not():
     ]
     others = [post(f"The council met about {subject}.", "di") for subject in ("drains", "bins", "buses", "dogs")]
     assert Namer(story + others).phrases(story)[0].text == "the town hall clock"
+
+
+@pytest.mark.parametrize(
+    ("phrase", "title"), [("the ferry contract", "Okafor and the ferry contract"), ("grotesque greed", "Okafor")]
+)
+def test_a_title_borrows_one_accounts_phrase_but_not_its_opinion(phrase, title):
+    story = [post(f"We asked Okafor about {phrase}{end}", "ana") for end in (".", " again.")]
+    story.append(post("We saw Okafor.", "bo"))
+    assert story_title(Namer(story).phrases(story), story) == title

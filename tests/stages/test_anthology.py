@@ -82,12 +82,12 @@ def test_reruns_give_the_same_bytes_and_leave_the_dailies_alone(sample_store, sa
 
 
 def test_a_late_edition_is_named_and_then_makes_a_revision(store, sample_config):
-    make_edition(store, sample_config, FIRST)
-    make_edition(store, sample_config, "2019-03-05")
+    remember_edition(store, sample_config, FIRST)
+    remember_edition(store, sample_config, "2019-03-05")
     book = published(store, draft_anthology(store, sample_config, FIRST, LAST))
     assert book.missing_editions == (date(2019, 3, 6),)
     assert "no edition for 6 March" in store.artifacts.read(f"books/{NAME}/book.md").decode()
-    make_edition(store, sample_config, LAST)
+    remember_edition(store, sample_config, LAST)
     book = draft_anthology(store, sample_config, FIRST, LAST).book
     assert (book.missing_editions, book.revision.number) == ((), 2)
 
@@ -180,25 +180,22 @@ def test_a_theme_is_an_id_a_name_or_words(sample_store, sample_config):
     assert (emptied.state, emptied.book.chapters) == ("held", ())
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["--from", LAST, "--to", FIRST], "must end on a later day"),
-        (["--from", "2010-01-01", "--to", LAST], "limit of 366"),
-        (["--from", "2021-01-01", "--to", "2021-01-07"], "Memory holds no edition"),
-        (["--from", FIRST, "--to", LAST, "--theme", "quantum chromodynamics"], "The largest are"),
-        (["--from", FIRST, "--to", LAST, "--theme", "987654"], "No story"),
-    ],
-)
-def test_bad_input_is_refused_with_the_fix(sample_store, xbook, arguments, message):
-    outcome = xbook(sample_store, "anthology", *arguments)
-    assert (outcome.exit_code, message in outcome.output) == (2, True)
+def test_bad_input_is_refused_with_the_fix(sample_store, xbook):
+    for first, last, *theme, message in [
+        (LAST, FIRST, "must end on a later day"),
+        ("2010-01-01", LAST, "limit of 366"),
+        ("2021-01-01", "2021-01-07", "Memory holds no edition"),
+        (FIRST, LAST, "--theme", "quantum chromodynamics", "The largest are"),
+        (FIRST, LAST, "--theme", "987654", "No story"),
+    ]:
+        outcome = xbook(sample_store, "anthology", "--from", first, "--to", last, *theme)
+        assert (outcome.exit_code, message in outcome.output) == (2, True), message
 
 
 def test_stories_of_one_day_make_no_anthology(store, tmp_path):
     posts = [post(f"{word}, the railway strike has stopped all the trains here.", word, 9) for word in BEGINNINGS]
     config, day = config_for(write_posts(tmp_path / "posts.json", posts)), posts[0].posted_at.date()
-    make_edition(store, config, str(day + timedelta(days=1)))
+    remember_edition(store, config, str(day + timedelta(days=1)))
     with pytest.raises(NothingToPublish, match="No story ran for two days"):
         draft_anthology(store, config, str(day), str(day + timedelta(days=6)))
 

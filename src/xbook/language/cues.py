@@ -9,6 +9,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 QUOTATION = re.compile(r"“[^”\"]*(?:[”\"]|$)|\"[^\"”]*(?:[\"”]|$)")
 SPEAKER_LABEL = re.compile(r"^\W*[A-Z][A-Z .'-]{2,30}(?::| →)|^\W*(?:[QA]|Me|Them|You):")
+OPENING_LABEL = re.compile(r"(?!\W*(?:To|Dear|Hey|Hi)\b)[^\n:!?]{0,90}?(?P<last>@?\w+):\s")
 HEADLINE = _any_of(r" \| ", r"\bvia @\w+", r" [-–—] @?\w+$")
 PROMOTION = _any_of(
     r"\b(?:tune|tuning|chip|pitch) in\b",
@@ -44,7 +45,7 @@ POINTS_ELSEWHERE = _any_of(
     r"\b(?:below|above|here)\W*$|\bhere(?:['’]s| is| are)\b|[👇⬇⤵👉🧵]|\b(?:like|about|at|of|do|on) this\W*$",
 )
 PRONOUN_FIRST = _any_of(
-    r"^\W*(?:(?:and|but|so|well|yes|no|now|oh|wow)\W+)?(?:this|that|these|those|he|she|they|his|her|their|him|its"
+    r"^\W*(?:(?:and|but|so|well|yes|no|now|oh|wow|\w+ly(?=,))\W+)?(?:this|that|these|those|he|she|they|his|her|their|him|its"
     r"|such|both|neither|same|it(?!(?:['’]s| is| was) (?:\w+ ){1,5}(?:to|that|when|how)\b))\b"
 )
 CONNECTIVE_FIRST = _any_of(
@@ -54,6 +55,7 @@ CONNECTIVE_FIRST = _any_of(
 )
 ADDRESSES_SOMEONE = re.compile(r"\W*(?:(?:[Hh]ey|[Hh]i|[Dd]ear)\b|[A-Z]\w+, (?:you|I)\b)")
 ANY_PRONOUN = _any_of(r"\b(?:this|these|he|she|him|his|her|they|them)\b")
+LEADS_ON = re.compile(r"[:,;→–—-](?:\W*|(?: [#@]\w+)+)$|(?:\.\.\.|…)$")
 LIST_ITEM = re.compile(r"\s*\n\s*(?:\d{1,2}[.)]|[-–—•*➡→▪✅✔❌☑①-⑳])")
 ENDS_IN_BULLET = re.compile(r"(?:^|\n)\s*[-–—•*➡→▪✅✔❌☑🔴🔵]\W*$")
 DONATION_LINK = _any_of(r"https?://\S{0,60}(?:donate|actblue|winred|gofundme|patreon|contribute)")

@@ -24,7 +24,7 @@ _OWN_WORD_SHARE = 0.5
 class Name:
     text: str
     """As it would stand inside a sentence, with its article."""
-    stems: frozenset[str]
+    roots: frozenset[str]
     """The start of each word, so that Iran and Iranian count as one."""
     score: float
     posts: int
@@ -33,6 +33,7 @@ class Name:
     """How many of the quotes under it hold the phrase."""
     is_specific: bool
     """Neither a piece of a longer phrase, nor a word that the rest of the day uses as much."""
+    has_adjective: bool
 
 
 @dataclass
@@ -56,9 +57,9 @@ class Namer:
         besides: Collection[str] = (),
     ) -> list[Name]:
         """Best first, no two sharing a word. `quoted` are the words that the reader will see under the name,
-        and `besides` the stems that a heading above already holds."""
+        and `besides` the roots that a heading above already holds."""
         names = [self._name(key, usage, bool(quoted)) for key, usage in _usages(posts, quoted).items()]
-        names = [name for name in names if name.stems.isdisjoint(besides)]
+        names = [name for name in names if name.roots.isdisjoint(besides)]
         names = sorted(names, key=lambda name: (-name.score, name.text))[:_SHORTLIST]
         if relevance and names:
             cosines = relevance([name.text for name in names])
@@ -68,7 +69,7 @@ class Namer:
             ]
         distinct: list[Name] = []
         for name in sorted(names, key=lambda name: (-round(name.score, 5), name.text)):
-            if all(name.stems.isdisjoint(other.stems) for other in distinct):
+            if all(name.roots.isdisjoint(other.roots) for other in distinct):
                 distinct.append(name)
         return distinct
 
@@ -91,17 +92,18 @@ class Namer:
         article = "the " if sum(form.after_the for form in spellings) >= 0.5 * len(spellings) else ""
         return Name(
             text=article + Counter(form.text for form in spellings).most_common(1)[0][0],
-            stems=_roots(words),
+            roots=_roots(words),
             score=score,
             posts=len(usage.texts),
             accounts=len(usage.weights),
             quotes=usage.quotes,
             is_specific=len(whole) >= 0.3 * len(forms) and (len(words) > 1 or share >= _OWN_WORD_SHARE),
+            has_adjective=spellings[0].has_adjective,
         )
 
 
 def roots_in(text: str) -> frozenset[str]:
-    """Comparable with a name's `stems`."""
+    """Comparable with a name's `roots`."""
     return _roots([stem(word) for word in re.findall(r"[\w-]+", text)])
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from xbook.language import cues
 from xbook.language.sentences import LINK, Span, is_finished, sentences, word_count
-from xbook.language.tagging import lexicon, tagged
+from xbook.language.tagging import is_common_word, lexicon, tagged
 from xbook.posts import Post, Record
 
 QUOTABLE = 0.5
@@ -69,7 +69,9 @@ class _Reader:
         self._weight = self._weight_of_post(read)
 
     def passages(self, max_words: int) -> Iterator[Passage]:
-        for first, opening in enumerate(self._sentences):
+        # Without its label, someone else's speech would read as the account's own.
+        openings = self._sentences[:1] if _opens_with_a_speaker(self._text) else self._sentences
+        for first, opening in enumerate(openings):
             for last in range(first, min(first + _MAX_SENTENCES_QUOTED, len(self._sentences))):
                 span = Span(opening.start, self._sentences[last].end)
                 words = word_count(span.of(self._text))
@@ -93,9 +95,7 @@ class _Reader:
 
     def _is_usable(self, span: Span) -> bool:
         sentence = span.of(self._text)
-        return not (
-            cues.PROMOTION.search(sentence) or cues.HEADLINE.search(sentence) or cues.SPEAKER_LABEL.match(sentence)
-        )
+        return not (cues.PROMOTION.search(sentence) or _is_headline(sentence) or cues.SPEAKER_LABEL.match(sentence))
 
     def _weight_of_post(self, read: str) -> float:
         weight = 0.45 if cues.GREETING.search(read[:300]) else 1.0
@@ -110,9 +110,7 @@ class _Reader:
     def _is_complete(self, span: Span) -> bool:
         """Not a lead-in to something else, half a list, a shared headline, or mostly someone else's words."""
         passage = span.of(self._text)
-        if re.search(r"[:,;→–—-](?:\W*|(?: [#@]\w+)+)$|(?:\.\.\.|…)$", passage[-40:]) or passage.count(
-            "("
-        ) != passage.count(")"):
+        if cues.LEADS_ON.search(passage[-40:]) or passage.count("(") != passage.count(")"):
             return False
         if cues.LIST_ITEM.search(passage) and cues.LIST_ITEM.match(self._text, span.end):
             return False
@@ -121,9 +119,7 @@ class _Reader:
             return False
         if sum(part.end - part.start for part in quoted) > 0.45 * len(passage):
             return False
-        words = cues.WORD.findall(passage)
-        is_title_case = sum(word[0].isupper() for word in words) > 0.65 * len(words)
-        return not is_title_case and _says_something(passage)
+        return not _is_title_case(passage) and _says_something(passage)
 
     def _independence(self, first: int, span: Span) -> float:
         passage, opening = span.of(self._text), self._sentences[first].of(self._text)
@@ -164,6 +160,25 @@ class _Reader:
         if self._has_link and not is_finished(passage) and words < 20:
             factor *= 0.6
         return factor * (0.8 if passage.endswith("?") else 1.0)
+
+
+def _opens_with_a_speaker(text: str) -> bool:
+    """As in "OKAFOR:" or "Chair @name:", and not "FACT CHECK:"."""
+    label = cues.OPENING_LABEL.match(text)
+    return bool(label and _is_title_case(cues.TAG.sub("Name", label[0])) and not is_common_word(label["last"]))
+
+
+def _is_headline(sentence: str) -> bool:
+    """Of something that the post shares."""
+    long_words = [word for word in cues.WORD.findall(sentence) if len(word) > 3]
+    is_capitalised = len(long_words) > 3 and all(word[0].isupper() for word in long_words)
+    is_title = is_capitalised and not sentence.isupper() and sentence[-1].isalnum()
+    return is_title or bool(cues.HEADLINE.search(sentence))
+
+
+def _is_title_case(text: str) -> bool:
+    words = cues.WORD.findall(text)
+    return sum(word[0].isupper() for word in words) > 0.65 * len(words)
 
 
 def _unfinished_lines(text: str) -> int:

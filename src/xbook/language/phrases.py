@@ -42,6 +42,7 @@ class Phrase(NamedTuple):
     """Not a part of a longer run of nouns and modifiers."""
     after_the: bool
     opens_sentence: bool
+    has_adjective: bool
 
 
 def stem(word: str) -> str:
@@ -104,6 +105,7 @@ def _phrase(tokens: list[Token], codes: str, start: int, end: int) -> Phrase:
         text=" ".join(token.text if is_name else _as_in_a_sentence(token) for token in part),
         is_whole=not goes_on and not re.search(r"(?:[NPJ]|[NS]o)$", codes[max(0, start - 2) : start]),
         opens_sentence=part[0].opens_sentence,
+        has_adjective="J" in codes[start:end],
         after_the=before == ["the"] or (before in (["a"], ["an"], ["this"], ["our"]) and codes[end - 1] == "N"),
     )
 

@@ -137,8 +137,7 @@ def _trimmed(text: str, span: Span) -> Span:
     tail = end
     while not is_finished(tokens[tail - 1][0]) and tail < len(tokens) and not LINK.match(tokens[tail][0]):
         tail += 1
-        if (re.search(r"\w", tokens[tail - 1][0]) and "/" not in tokens[tail - 1][0]) or is_finished(
-            tokens[tail - 1][0]
-        ):
+        word = tokens[tail - 1][0]
+        if (re.search(r"\w", word) and "/" not in word) or is_finished(word):
             end = tail
     return Span(tokens[0].start(), tokens[end - 1].end())

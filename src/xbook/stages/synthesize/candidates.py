@@ -39,6 +39,14 @@ class Candidate:
     def excerpts(self) -> tuple[Excerpt, ...]:
         return self.opening, *self.followers
 
+    def shortened(self, max_words: int) -> Passage | None:
+        long, short = self.opening.passage, best_passage(self.post, max_words)
+        # Only the long cut was checked for repeats, so the short one must lie within it.
+        if short and long.start <= short.start and short.end <= long.end:
+            quality = min(short.quality, long.quality)
+            return short.model_copy(update={"quality": quality}) if quality >= QUOTABLE else None
+        return None
+
 
 def priorities(day: Day) -> dict[str, float]:
     return {account.handle: PRIORITY_WEIGHTS[account.priority] for account in day.plan.accounts}

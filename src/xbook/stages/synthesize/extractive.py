@@ -13,7 +13,8 @@ from xbook.stages.synthesize.candidates import Candidate
 from xbook.stages.synthesize.committee import Decision
 from xbook.stages.synthesize.day import Day
 from xbook.stages.synthesize.ranking import Ranking
-from xbook.stages.synthesize.selection import Choice, choose_quotes, choose_short_items
+from xbook.stages.synthesize.selection import Choice, choose_quotes
+from xbook.stages.synthesize.short_items import choose_short_items
 from xbook.stages.synthesize.titles import phrase_title, story_title
 
 _CHANGES_WORDS = 60
@@ -111,11 +112,11 @@ class _Titles:
         names = self._names(story, [] if is_part else quoted, set())
         title = story_title(names, [self._day.posts[post_id] for post_id in story])
         if names and (is_part or title in self._titles):
-            used |= names[0].stems
+            used |= names[0].roots
             aspect = self.of_section(slot.theme_id, slot.post_ids, quoted, least_quotes=1)
             title = capitalised(names[0].text) + (f": {aspect}" if aspect else "")
         else:
-            used.update(*(name.stems for name in names if name.text.lower() in title.lower()))
+            used.update(*(name.roots for name in names if name.text.lower() in title.lower()))
         while title in self._titles:
             title = f"{title}, continued"
         self._titles.add(title)
@@ -126,7 +127,7 @@ class _Titles:
         # A heading must be true of what stands under it.
         names = [name for name in names if name.quotes and name.is_specific]
         title = phrase_title(list(dropwhile(lambda name: name.quotes < least_quotes, names)))
-        self._used[theme_id].update(*(name.stems for name in names if name.text in title))
+        self._used[theme_id].update(*(name.roots for name in names if name.text in title))
         return title
 
     def _names(self, post_ids: list[str], picks: list[Candidate], besides: set[str]) -> list[Name]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from xbook.book.text import ATTRIBUTION_WORDS
 from xbook.embedding.text import plain_text
 from xbook.language.naming import Relevance, roots_in
-from xbook.language.passages import INLINE_WORDS, QUOTABLE, SHORT_WORDS, Passage, best_passage
+from xbook.language.passages import SHORT_WORDS, Passage
 from xbook.stages.synthesize.candidates import Candidate
 from xbook.stages.synthesize.day import Day
 from xbook.stages.synthesize.ranking import Slot
@@ -23,13 +23,8 @@ _MOST_OF_THE_QUOTES = 0.4
 # A cap on shares would empty a very small book.
 _NEVER_CUT_BELOW = 5
 _SHORT_ITEMS_SHARE = 0.1
-_MOST_SHORT_ITEMS = 14
-_SHORT_ITEM_QUALITY = 0.66
-_FEW_LEFT = 5
-_SHORT_ITEMS_AN_ACCOUNT = 3
 _OFF_SUBJECT_COSINE = 0.45
 _LEADS_WEIGHED = 8
-_SAME_SUBJECT_COSINE = 0.55
 _SAME_POINT_COSINE = 0.88
 _MOST_WEIGHED = 400
 
@@ -76,7 +71,7 @@ class Shortlist:
             for entry in self._waiting[: 4 * _LEADS_WEIGHED]
             if not entry.followers
             and (voices[entry.post.handle] > 1 or len(voices) > 2)
-            and (passage := _shortened(entry, SHORT_WORDS))
+            and (passage := entry.shortened(SHORT_WORDS))
         ][:_LEADS_WEIGHED]
         relevance = self._day.relevance_to(self.choice.slot.post_ids)
         fits = relevance([plain_text(passage.of(entry.post)) for entry, passage in options])
@@ -97,15 +92,17 @@ class Shortlist:
             leads[entry.post.handle] += 1
 
     def take_next(self, in_book: Counter[str], room: float) -> bool:
-        """Prefers a new voice and a new point. No voice gets more than half of a chapter that has others."""
-        quoted, is_solo = (
-            self._voices.total(),
-            len({entry.post.handle for entry in self.choice.slot.candidates}) == 1,
-        )
+        """Prefers a new voice and a new point. No voice gets more than half of a chapter that has others.
+
+        A chapter gets its first two quotes even where there is no room.
+        """
+        quoted = self._voices.total()
+        is_solo = len({entry.post.handle for entry in self.choice.slot.candidates}) == 1
+        is_bare = len(self._voices) < 2 and len(self.choice.picks) < 2
         allowed = [
             entry
             for entry in self._waiting
-            if (cost(entry) <= room or len(self._voices) < 2 > len(self.choice.picks))
+            if (cost(entry) <= room or is_bare)
             and self._repeats[entry.post_id] < _SAME_POINT_COSINE
             and (is_solo or self._voices[entry.post.handle] < max(1 if quoted == 1 else 3, (quoted + 1) / 2))
         ]
@@ -125,7 +122,7 @@ class Shortlist:
         posts = [self._day.posts[post_id] for post_id in self.choice.slot.post_ids]
         quotes = [entry.opening.passage.of(entry.post) for entry in self._waiting[: 4 * _LEADS_WEIGHED]]
         names = self._day.namer.phrases(posts, relevance, quotes)
-        return names[0].stems if names else frozenset()
+        return names[0].roots if names else frozenset()
 
     def _merit(self, entry: Candidate) -> float:
         return entry.appeal * self._centrality[entry.post_id]
@@ -177,43 +174,3 @@ def _cap_shares(choices: list[Choice]) -> None:
         if largest.quotes <= most or len(largest.picks) <= 2:
             return
         largest.picks.pop()
-
-
-def choose_short_items(
-    day: Day, leftovers: Sequence[Candidate], theme_sizes: Mapping[str, int], words: int
-) -> list[Passage]:
-    """The best of the rest, each on a subject of its own. `theme_sizes` says, by post, how many shared it."""
-
-    def merit(entry: Candidate) -> float:
-        return float(entry.appeal * theme_sizes.get(entry.post_id, 1) ** 0.2)
-
-    # With little else to read, whatever stands alone is worth its place.
-    least = _SHORT_ITEM_QUALITY if len(leftovers) > _FEW_LEFT else QUOTABLE
-    waiting = [
-        (entry, passage)
-        for entry in sorted(leftovers, key=merit, reverse=True)[:_MOST_WEIGHED]
-        if (passage := _shortened(entry, INLINE_WORDS)) and passage.quality >= least
-    ]
-    picks: list[Passage] = []
-    voices: Counter[str] = Counter()
-    while len(picks) < _MOST_SHORT_ITEMS and (waiting := [item for item in waiting if item[1].words < words]):
-        best, passage = max(waiting, key=lambda item: merit(item[0]) * 0.7 ** voices[item[0].post.handle])
-        picks.append(passage)
-        voices[best.post.handle] += 1
-        words -= passage.words + 1
-        waiting = [
-            (entry, passage)
-            for entry, passage in waiting
-            if voices[entry.post.handle] < _SHORT_ITEMS_AN_ACCOUNT
-            and day.vectors[entry.post_id] @ day.vectors[best.post_id] < _SAME_SUBJECT_COSINE
-        ]
-    return picks
-
-
-def _shortened(entry: Candidate, max_words: int) -> Passage | None:
-    long, short = entry.opening.passage, best_passage(entry.post, max_words)
-    # Only the long cut was checked for repeats, so the short one must lie within it.
-    if short and long.start <= short.start and short.end <= long.end:
-        quality = min(short.quality, long.quality)
-        return short.model_copy(update={"quality": quality}) if quality >= QUOTABLE else None
-    return None

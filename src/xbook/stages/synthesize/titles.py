@@ -16,11 +16,13 @@ def phrase_title(names: Sequence[Name]) -> str:
     if not names:
         return ""
     first = names[0]
-    is_bare = len(first.stems) == 1
-    for second in [name for name in names[1:4] if name.is_specific]:
+    is_bare = len(first.roots) == 1
+    seconds = [name for name in names[1:4] if name.is_specific]
+    # One account's best phrase may fill out a bare word, unless an adjective could carry that account's opinion.
+    own = next((name for name in seconds if name.accounts == 1 and (name.posts > 1 or len(name.roots) > 1)), None)
+    for second in seconds:
         title = f"{first.text} and {second.text}"
-        # A phrase that one account uses may fill out a bare word, but does not speak for the others.
-        is_shared = second.accounts > 1 or (is_bare and (second.posts > 1 or len(second.stems) > 1))
+        is_shared = second.accounts > 1 or (is_bare and second is own and not second.has_adjective)
         is_telling = second.score >= first.score * (_AFTER_A_WORD if is_bare else _AFTER_A_PHRASE)
         if is_shared and is_telling and len(title.split()) <= _LONGEST_WORDS:
             return title

@@ -33,7 +33,7 @@ _FRAMES = {
     "leader": (
         "{leader} was heard most, with {leader_posts}.",
         "The most frequent voice was {leader}, with {leader_posts}.",
-        "{leader} accounts for {leader_posts}.",
+        "The largest share came from {leader}: {leader_posts}.",
     ),
     "began": ("It began on {first}, with {opener}.", "{opener} was first to it, on {first}."),
     "under way": ("It had come up before this period.", "The story is older than these pages.", "It was not new."),

@@ -36,7 +36,7 @@ _OPENINGS = {
     ),
     "busiest": (
         "{running} day running, and the busiest: {posts} from {accounts}, against {usual}.",
-        "Its loudest day yet, and the {running} running: {posts} from {accounts}, against {usual}.",
+        "Its loudest day yet, and its {running} in a row: {posts} from {accounts}, against {usual}.",
         "A new high on the {running} day running: {accounts} gave it {posts}, against {usual}.",
     ),
     "growing": (
@@ -46,9 +46,9 @@ _OPENINGS = {
     ),
     "running": (
         "{running} day running: {posts} from {accounts}, against {usual}.",
-        "The story is in its {running} day running, with {posts} from {accounts}.",
+        "The story came up for the {running} day running, with {posts} from {accounts}.",
         "On its {running} day running, {accounts} kept this going with {posts}.",
-        "This is its {running} day running, in {posts} from {accounts}.",
+        "It drew {posts} from {accounts}, on its {running} day running.",
     ),
     "fading": (
         "{running} day running, and quieter: {posts} from {accounts}, against {usual}.",
@@ -73,7 +73,7 @@ _BRIEF = {
 }
 _PATTERNS = {
     "leader": (
-        "{who} accounts for {count} of them.",
+        "{who} posted {count} of them.",
         "Of those, {count} came from {who}.",
         "{who} posted most, with {count}.",
     ),

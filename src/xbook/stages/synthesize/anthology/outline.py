@@ -8,7 +8,6 @@ from datetime import date
 import numpy as np
 
 from xbook.book import wording
-from xbook.book.arcs import Stretch
 from xbook.book.snapshot import ChapterPlan, Section
 from xbook.language.naming import Name, Namer, roots_in
 from xbook.memory.storylines import Storyline
@@ -45,7 +44,7 @@ class Chronicle:
         names = self._day.namer.phrases(posts, relevance)
         names = _shared(names, posts) or names
         taken = [roots_in(title) for title in besides]
-        fresh = [name for name in names if not any(name.stems <= stems for stems in taken)]
+        fresh = [name for name in names if not any(name.roots <= roots for roots in taken)]
         return story_title(fresh or names, posts)
 
     def as_one_chapter(self, number: int, title: str) -> ChapterPlan:
@@ -88,7 +87,7 @@ class Chronicle:
         slots = self._stretches(most)
         shares = [math.sqrt(len(slot.candidates)) for slot in slots]
         starts = [self._story.posts[0].day, *(self._dates[slot.post_ids[0]] for slot in slots[1:])]
-        stems, before = set(roots_in(title)), None
+        roots, before = set(roots_in(title)), None
         for slot, share, first, after in zip(slots, shares, starts, [*starts[1:], date.max], strict=True):
             shortlist = Shortlist(self._day, slot)
             if with_leads:
@@ -98,8 +97,8 @@ class Chronicle:
             while shortlist.take_next(voices, words - choice.words):
                 pass
             last = max(post.day for post in self._story.posts if post.day < after)
-            subject = self._subject(slot, choice.picks, stems) if len(slots) > 1 else ""
-            stretch: Stretch = stretch_of(self._period, self._story, first, last, subject, before)
+            subject = self._subject(slot, choice.picks, roots) if len(slots) > 1 else ""
+            stretch = stretch_of(self._period, self._story, first, last, subject, before)
             heading = wording.days(first, last) + (f": {subject}" if subject else "")
             picks = sorted(choice.picks, key=lambda pick: pick.post.order)
             yield Section(title=heading, exchanges=tuple(pick.excerpts for pick in picks), stretch=stretch), choice
@@ -123,15 +122,15 @@ class Chronicle:
             for group in groups
         ]
 
-    def _subject(self, slot: Slot, picks: list[Candidate], stems: set[str]) -> str:
-        """What the stretch's quotes speak of, and the story's other days much less. Adds its words to `stems`."""
+    def _subject(self, slot: Slot, picks: list[Candidate], roots: set[str]) -> str:
+        """What the stretch's quotes speak of, and the story's other days much less. Adds its words to `roots`."""
         quoted = [roots_in(pick.opening.passage.of(pick.post)) for pick in picks]
         posts = [self._day.posts[post_id] for post_id in slot.post_ids]
-        names = _shared(self._namer.phrases(posts, besides=stems), posts)
+        names = _shared(self._namer.phrases(posts, besides=roots), posts)
         # A heading must be true of what stands under it.
-        names = [name for name in names if name.is_specific and any(name.stems <= roots for roots in quoted)]
-        subject = phrase_title([name for name in names if len(name.stems) > 1 or name.text[0].isupper()])
-        stems.update(*(name.stems for name in names if name.text in subject))
+        names = [name for name in names if name.is_specific and any(name.roots <= said for said in quoted)]
+        subject = phrase_title([name for name in names if len(name.roots) > 1 or name.text[0].isupper()])
+        roots.update(*(name.roots for name in names if name.text in subject))
         return subject
 
 
