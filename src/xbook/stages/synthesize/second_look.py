@@ -22,9 +22,16 @@ def look_again(day: Day, models: Models) -> list[Fallback]:
         [claims_observed_in(db, day.posts), list(day.account_ids.values())],
     )
     turned = {pair for pair, evidence in observations(rows).items() if _turns_today(day, evidence)}
+    # A withheld stance no longer shows as a turn, but still waits for its look.
+    waiting = db.rows(
+        "SELECT observed.*, claims.text AS claim FROM ranked_observations observed JOIN claims USING (claim_id) "
+        "WHERE post_id = ANY(%s) AND judged_by = %s AND recorded_to IS NULL",
+        [list(day.posts), _WITHHELD],
+    )
+    turned |= {(row.account_id, row.claim_id) for row in waiting}
     fallbacks = []
     for account_id, claim_id in sorted(turned, key=lambda pair: (day.present.handles[pair[0]], pair[1])):
-        own = [row for row in rows if (row.account_id, row.claim_id) == (account_id, claim_id)]
+        own = [row for row in (*rows, *waiting) if (row.account_id, row.claim_id) == (account_id, claim_id)]
         posts = load_posts(db, [row.post_id for row in own if row.source != "reviewer"])
         claims = {claim_id: own[0].claim}
         found = sort_posts(models, "judge", list(posts.values()), claims, dict.fromkeys(posts, claims))
