@@ -52,10 +52,10 @@ def test_a_run_that_read_the_post_before_cannot_store_its_outline(held, sample_c
 
 def test_an_edit_that_goes_does_not_become_a_drop(held, sample_config):
     chapters = standing(held, FIRST).book.chapters
-    for title in ("Zebediah", "A plan to argue over", "A plan to quarrel over"):
+    for title in ("On post zebediah", "A plan to argue over", "A plan to quarrel over"):
         OpenDraft(held, FIRST, "ann", None).edit("1.title", title.lower())
-    forget(held, sample_config, [Target("account", "zebediah")])
-    assert traces(held, ["zebediah"]) == {}
+    forget(held, sample_config, [Target("post", "zebediah")])
+    assert set(traces(held, ["zebediah"])) == {"xbook_store.forgotten_posts"}
     draft = draft_edition(held, sample_config, FIRST)
     assert draft.book.chapters == chapters
     assert "lacks those changes" in draft.reasons[0]

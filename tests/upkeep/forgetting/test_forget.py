@@ -193,11 +193,12 @@ def test_a_handle_that_is_also_a_stored_word_costs_nothing(sample_store, sample_
         return {body for table, column in columns.items() for body in db.column(f"SELECT {column} FROM {table}")}
 
     db = sample_store.db
+    OpenDraft(sample_store, LAST, "ada", None).edit("1.title", "crossing")
     before = stored()
-    names = {*db.column("SELECT handle FROM accounts UNION SELECT title FROM chapters")}
+    names = set(db.column("SELECT handle FROM accounts"))
     names |= set(db.column("SELECT unnest(ARRAY[embedded, parent]) ->> 'handle' FROM posts"))
     words = set(re.findall(r'"(\w{1,15})"', " ".join(before))) - names
-    assert {"quote", "against", "bridge", "insight", "title", "1"} <= words
+    assert {"quote", "against", "bridge", "crossing", "insight", "title", "1"} <= words
     outcome = forget(sample_store, sample_config, [Target("account", word) for word in words])
     assert (outcome.removed, outcome.rewritten, stored()) == ({}, [], before)
 

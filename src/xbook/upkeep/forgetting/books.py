@@ -77,8 +77,7 @@ def _chapter(db: Database, removal: Removal, edition: str, chapter: Chapter) -> 
     def title(old: str, blocks: Blocks) -> str:
         is_stale = removal.retire(old, (edition, chapter.theme_id)) if edition in removal.editions else False
         is_stale = is_stale or (is_anthology(edition) and old in removal.within(edition).stale_names)
-        is_stale = is_stale or removal.shows_in(old) or removal.tombstones.has_handle(old)
-        return title_for(db, cited_in(blocks)) if is_stale else old
+        return title_for(db, cited_in(blocks)) if is_stale or removal.shows_in(old) else old
 
     def titled(block: Block, following: Blocks) -> Block:
         section = tuple(takewhile(lambda after: not isinstance(after, Heading), following))

@@ -112,7 +112,7 @@ class Removal:
         except ValueError:
             return self.shows_in(body)
         return any(
-            self.shows_in(text) or (name in (*HANDLE_FIELDS, "title") and self.tombstones.has_handle(text))
+            self.shows_in(text) or (name in HANDLE_FIELDS and self.tombstones.has_handle(text))
             for name, text in strings
         )
 
