@@ -51,6 +51,24 @@ def test_unrelated_posts_make_a_book_with_no_chapter_and_an_empty_day_none(comma
     assert [path.name for path in (tmp_path / "home/books").iterdir()] == [EDITION]
 
 
+def test_the_demo_stays_out_of_a_book_of_your_own(xbook, sample_store, monkeypatch):
+    monkeypatch.setattr("xbook.cli.running.SAMPLE_EDITIONS", ("1999-01-01",))  # So the stored ones are the user's.
+    outcome = xbook(sample_store, "demo")
+    assert (outcome.exit_code, outcome.stdout) == (2, "")
+    assert "Set XBOOK_HOME to a new folder" in outcome.stderr
+
+
+def test_a_folder_that_cannot_be_made_is_named(xbook, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.delenv("XBOOK_DATABASE_URL", raising=False)
+    monkeypatch.delenv("XBOOK_POSTGRES_PREFIX", raising=False)
+    monkeypatch.setenv("XBOOK_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XBOOK_CACHE", str(tmp_path / "file/cache"))
+    outcome = xbook(None, "sql", "SELECT 1")
+    assert outcome.exit_code == 1
+    assert f"{tmp_path}/file/cache. Check that path" in outcome.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "fix"),
     [

@@ -37,6 +37,7 @@ def test_long_results_come_whole(store, xbook):
         "COMMIT; DELETE FROM xbook_store.verdicts",
         "SET TRANSACTION READ WRITE; DELETE FROM xbook_store.verdicts; SELECT 1",
         "WITH gone AS (DELETE FROM xbook_store.verdicts RETURNING 1) SELECT * FROM gone",
+        "DELETE FROM xbook.posts",
         "DROP VIEW xbook.verdicts",
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from xbook.cli.dag_runs import run_editions, workplace
-from xbook.cli.services import config_option
+from xbook.cli.services import approve_option, config_option, model_option, refresh_option
 from xbook.config.anthology import anthology_name
 from xbook.config.calendar import parse_edition
 from xbook.config.loading import load_config
@@ -14,13 +14,13 @@ from xbook.stages.plan_anthology import name_from_memory
 
 
 @click.command()
-@click.option("--from", "first", required=True, type=parse_edition, metavar="D", help="Its first daily edition.")
-@click.option("--to", "last", required=True, type=parse_edition, metavar="D", help="Its last daily edition.")
-@click.option("--theme", metavar="T", help="Tell one story: a theme's id or name, or words for it.")
+@click.option("--from", "first", required=True, type=parse_edition, metavar="DATE", help="Its first daily edition.")
+@click.option("--to", "last", required=True, type=parse_edition, metavar="DATE", help="Its last daily edition.")
+@click.option("--theme", metavar="THEME", help="Tell one story: a theme's id or name, or words for it.")
 @config_option
-@click.option("--model", metavar="NAME", help="A language model, in place of model.name.")
-@click.option("--approve", is_flag=True, help="Record your approval if it needs review.")
-@click.option("--refresh", is_flag=True, help="Outline again from today's memory, and have a model write afresh.")
+@model_option
+@approve_option
+@refresh_option
 def anthology(
     first: date,
     last: date,

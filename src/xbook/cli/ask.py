@@ -6,15 +6,13 @@ import click
 
 from xbook.book.wording import counted, date_and_clock
 from xbook.cli.output import result, say
-from xbook.cli.services import config_option, opened_store
+from xbook.cli.services import config_option, model_option, opened_store
 from xbook.config.calendar import parse_moment
 from xbook.config.loading import load_config
 from xbook.errors import InputError, XbookError
 from xbook.upkeep.side_work import describe_usage, with_model
 
 _LONGEST_QUESTION = 4000
-
-model_option = click.option("--model", metavar="NAME", help="A language model, in place of the config's.")
 
 
 @click.command()

@@ -14,7 +14,8 @@ from xbook.cli.review import caller, describe_held, describe_published
 from xbook.cli.services import database_url
 from xbook.config.delivery import APPROVAL_VARIABLE
 from xbook.config.loading import config_path
-from xbook.local.runner import RunResult, TaskEvent, dag_runner
+from xbook.local.events import TaskEvent
+from xbook.local.runner import RunResult, dag_runner
 from xbook.memory.drafts import standing
 from xbook.review.verdicts import record_verdict, release
 from xbook.storage.migrations import migrate
@@ -119,8 +120,8 @@ class _Progress:
     def _count(self, task_id: str) -> None:
         done, analyzed = self._done, self._done["account.analyze"]
         tally = {
-            "account.scrape": f"accounts read: {done['account.scrape']}",
-            "account.analyze": f"accounts analyzed: {done['account.analyze']}",
+            "account.scrape": f"accounts read so far: {done['account.scrape']}",
+            "account.analyze": f"accounts analyzed so far: {done['account.analyze']}",
         }
         milestones = {
             "synthesize": f"outlined the book from {counted(analyzed, 'account') if analyzed else 'memory'}",

@@ -24,7 +24,10 @@ _FORMULA = re.compile(r"\s*(?:=|[-+@][^\n]{0,200}?(?:\w\(|\|[^\n]{0,200}!))")
 @click.argument("query")
 @click.option("--raw", is_flag=True, help="Put no ' before a cell that a spreadsheet would run as a formula.")
 def sql(query: str, raw: bool) -> None:
-    """Run one read-only query, and print CSV with a header."""
+    """Run one read-only query, and print CSV with a header.
+
+    To list the views: xbook sql "SELECT viewname FROM pg_views WHERE schemaname = 'xbook'"
+    """
     writer = csv.writer(sys.stdout, lineterminator="\n")
     with opened_store() as store, closing(read_only_rows(store.db, query)) as rows:
         for row in rows:

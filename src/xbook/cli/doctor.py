@@ -40,7 +40,10 @@ class _Skipped(Exception):
 @click.command()
 @config_option
 def doctor(config_file: Path | None) -> None:
-    """Check the config, database, storage, source, models, search and delivery, and name the fix for each fault."""
+    """Check the set-up, and name the fix for each fault.
+
+    It checks the config, database, storage, source, models, search and delivery.
+    """
     with ExitStack() as stack:
         setup = _Setup(config_file, stack)
         checks: dict[str, Callable[[], str]] = {

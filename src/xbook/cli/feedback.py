@@ -4,11 +4,10 @@ import click
 
 from xbook.cli.output import result, say
 from xbook.cli.review import caller, describe_held
-from xbook.cli.services import edition_argument, opened_store
+from xbook.cli.services import chapter_argument, edition_argument, opened_store
 from xbook.memory.drafts import has_draft, standing
 from xbook.review.feedback import Feedback, Kind, give_feedback, list_feedback, undo_feedback
 
-_chapter_argument = click.argument("chapter", type=click.IntRange(min=1))
 _note_option = click.option("--note", help="Stored with the feedback.")
 _published_option = click.option(
     "--published", is_flag=True, help="CHAPTER is of the published book, though a newer draft waits."
@@ -22,7 +21,7 @@ def feedback() -> None:
 
 @feedback.command()
 @edition_argument
-@_chapter_argument
+@chapter_argument
 @_note_option
 @_published_option
 def never(edition: str, chapter: int, note: str | None, published: bool) -> None:
@@ -32,7 +31,7 @@ def never(edition: str, chapter: int, note: str | None, published: bool) -> None
 
 @feedback.command("not-today")
 @edition_argument
-@_chapter_argument
+@chapter_argument
 @_note_option
 @_published_option
 def not_today(edition: str, chapter: int, note: str | None, published: bool) -> None:

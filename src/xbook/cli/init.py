@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -65,7 +66,12 @@ book_settings:
     help="A file or folder of posts. With no HANDLE, the config follows every account in them.",
 )
 @click.option(
-    "--output", type=click.Path(path_type=Path), default="config.yaml", show_default=True, metavar="FILE", help="Where."
+    "--output",
+    type=click.Path(path_type=Path),
+    default="config.yaml",
+    show_default=True,
+    metavar="FILE",
+    help="The file to write.",
 )
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 def init(handles: tuple[str, ...], paths: tuple[Path, ...], output: Path, force: bool) -> None:
@@ -82,8 +88,12 @@ def init(handles: tuple[str, ...], paths: tuple[Path, ...], output: Path, force:
     accounts = "".join(f'  - "@{handle}"\n' for handle in followed) or '  # - "@name"\n'
     _write(output, _TEMPLATE.format(accounts=accounts, source=_source(paths, author, output)), force)
     result(str(output))
-    option = "" if output == Path("config.yaml") else f" --config {output}"
-    say(f"Next: xbook run{option}" if followed else f"Next: list some target_accounts, then xbook run{option}")
+    option = "" if output == Path("config.yaml") else f" --config {shlex.quote(str(output))}"
+    if not followed:
+        say("List some target_accounts in it.")
+    if not paths:
+        say("To read X, set X_BEARER_TOKEN. Bluesky needs no key.")
+    say(f"Next: xbook run{option}")
 
 
 def _checked(arguments: Sequence[str]) -> list[str]:

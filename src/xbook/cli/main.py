@@ -12,31 +12,37 @@ import click
 from xbook.cli.output import say
 from xbook.errors import InputError, XbookError
 
-# Each command's module loads only when it is called.
-_COMMANDS = {
-    "demo": "running",
-    "run": "running",
-    "anthology": "anthology",
-    "up": "running",
-    "posts": "posts",
-    "sql": "database",
-    "migrate": "database",
-    "backup": "backup",
-    "restore": "backup",
-    "search": "search",
-    "upkeep": "upkeep",
-    "reindex": "reindex",
-    "ask": "ask",
-    "reanalyze": "reanalyze",
-    "sensitivity": "sensitivity",
-    "init": "init",
-    "doctor": "doctor",
-    "check": "check",
-    "review": "review",
-    "deliver": "deliver",
-    "feedback": "feedback",
-    "forget": "forget",
+# Each command and its module, which loads only when it is called, under the headings of `xbook --help`.
+_SECTIONS = {
+    "Start": {"demo": "running", "init": "init", "doctor": "doctor", "posts": "posts"},
+    "Make books": {"run": "running", "anthology": "anthology", "up": "running"},
+    "Review and send them": {"review": "review", "feedback": "feedback", "check": "check", "deliver": "deliver"},
+    "Read the memory": {"sql": "database", "search": "search", "ask": "ask"},
+    "Maintain": {
+        "migrate": "database",
+        "backup": "backup",
+        "restore": "backup",
+        "upkeep": "upkeep",
+        "reindex": "reindex",
+        "reanalyze": "reanalyze",
+        "sensitivity": "sensitivity",
+        "forget": "forget",
+    },
 }
+_COMMANDS = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+_ADVICE = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Free some space, then run the command again."),
+    **dict.fromkeys(
+        (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST),
+        "Check that path and its permissions, or name another.",
+    ),
+}
+
+
+def _loaded(name: str) -> click.Command:
+    command: click.Command = getattr(import_module(f"xbook.cli.{_COMMANDS[name]}"), name)
+    return command
 
 
 class _Commands(click.Group):
@@ -44,10 +50,12 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(f"xbook.cli.{_COMMANDS[cmd_name]}"), cmd_name)
-        return command
+        return _loaded(cmd_name) if cmd_name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{name:<11}", _loaded(name).get_short_help_str(limit=200)) for name in names])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -63,10 +71,10 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            if error.errno not in _ADVICE:
                 raise
             place = error.filename or "XBOOK_HOME, XBOOK_CACHE or TMPDIR"
-            say(f"Error: {error.strerror}, for {place}. Free some space, then run the command again.")
+            say(f"Error: {error.strerror}, for {place}. {_ADVICE[error.errno]}")
             ctx.exit(1)
 
 
@@ -78,7 +86,11 @@ class _Progress(logging.Handler):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="xbook")
 def xbook() -> None:
-    """Turns a day of X posts into a cited book, and remembers who held which position."""
+    """Turns a day of X posts into a cited book, and remembers who held which position.
+
+    One day's book is an edition, named by its date as YYYY-MM-DD. Books and the database are kept in XBOOK_HOME
+    (~/.xbook by default).
+    """
 
 
 def main() -> None:

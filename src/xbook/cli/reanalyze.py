@@ -7,9 +7,8 @@ from pathlib import Path
 import click
 
 from xbook.book.wording import counted
-from xbook.cli.ask import model_option
 from xbook.cli.output import result, say
-from xbook.cli.services import config_option, opened_store
+from xbook.cli.services import config_option, model_option, opened_store
 from xbook.config.calendar import parse_edition
 from xbook.config.loading import load_config
 from xbook.config.settings import Config
@@ -20,8 +19,8 @@ from xbook.upkeep.side_work import describe_usage, with_model
 
 
 @click.command()
-@click.option("--from", "first", required=True, type=parse_edition, metavar="D", help="The first edition.")
-@click.option("--to", "last", required=True, type=parse_edition, metavar="D", help="The last edition.")
+@click.option("--from", "first", required=True, type=parse_edition, metavar="DATE", help="The first edition.")
+@click.option("--to", "last", required=True, type=parse_edition, metavar="DATE", help="The last edition.")
 @model_option
 @config_option
 @click.option("--yes", is_flag=True, help="Go ahead without asking.")

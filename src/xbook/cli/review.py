@@ -9,7 +9,7 @@ from typing import get_args
 import click
 
 from xbook.cli.output import result, say
-from xbook.cli.services import edition_argument, opened_store
+from xbook.cli.services import chapter_argument, edition_argument, opened_store
 from xbook.memory.drafts import Standing, lost_drafts, standing
 from xbook.review.correcting import correct_and_redraft
 from xbook.review.editing import NOT_REWRITTEN, OpenDraft
@@ -28,7 +28,6 @@ _content_option = click.option(
 _replaces_option = click.option(
     "--replaces", type=int, metavar="ID", help="Overrule this verdict of another reviewer on the same draft."
 )
-_chapter_argument = click.argument("chapter", type=int)
 
 
 @click.group()
@@ -78,14 +77,14 @@ def reject(edition: str, reason: str | None, content: str | None, replaces: int 
 @review.command()
 @edition_argument
 def show(edition: str) -> None:
-    """Print the draft with its scores, notes and posts, and the number of each piece."""
+    """Print the draft, with its scores and posts. Each piece has a number for `edit`."""
     with opened_store() as store:
         result(sheet_as_text(Sheet(store, edition)))
 
 
 @review.command()
 @edition_argument
-@_chapter_argument
+@chapter_argument
 @_content_option
 def drop(edition: str, chapter: int, content: str | None) -> None:
     """Take a chapter out of the draft."""
@@ -95,7 +94,7 @@ def drop(edition: str, chapter: int, content: str | None) -> None:
 
 @review.command()
 @edition_argument
-@_chapter_argument
+@chapter_argument
 @_content_option
 def restore(edition: str, chapter: int, content: str | None) -> None:
     """Undo a chapter's drop or edits."""
@@ -128,7 +127,7 @@ def correct(edition: str, post_id: str, claim_id: str, stance: Stance, content: 
 
 @review.command("send-back")
 @edition_argument
-@_chapter_argument
+@chapter_argument
 @click.option("--note", required=True, help="What should change.")
 @_content_option
 def send_back(edition: str, chapter: int, note: str, content: str | None) -> None:

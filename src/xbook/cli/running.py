@@ -9,10 +9,11 @@ from xbook import resources
 from xbook.cli.dag_runs import run_editions, workplace
 from xbook.cli.editions import editions_to_run
 from xbook.cli.output import result, say
-from xbook.cli.services import config_option, posts_option
+from xbook.cli.services import approve_option, config_option, model_option, posts_option, refresh_option
 from xbook.config.calendar import parse_edition
 from xbook.config.delivery import BACKFILL_VARIABLE
 from xbook.config.loading import load_config
+from xbook.errors import InputError
 from xbook.local.serve import serve
 from xbook.storage.artifacts import book_folder
 
@@ -21,16 +22,25 @@ SAMPLE_EDITIONS = ("2019-03-04", "2019-03-05", "2019-03-06")
 
 @click.command()
 @posts_option
-@click.option("--date", "first", type=parse_edition, metavar="D", help="Default: the newest full window.")
 @click.option(
-    "--to", "last", type=parse_edition, metavar="D", help="Make every edition from --date to this one. Nothing is sent."
+    "--date",
+    "first",
+    type=parse_edition,
+    metavar="DATE",
+    help="The edition, as YYYY-MM-DD. It covers the day up to the scrape time (06:00 UTC by default) on that date. "
+    "Default: the newest whole one.",
+)
+@click.option(
+    "--to",
+    "last",
+    type=parse_edition,
+    metavar="DATE",
+    help="Make every edition from --date to this one, and send none.",
 )
 @config_option
-@click.option(
-    "--model", metavar="NAME", help="A language model, in place of model.name. Without one, nothing is spent."
-)
-@click.option("--approve", is_flag=True, help="Record your approval where an edition needs review.")
-@click.option("--refresh", is_flag=True, help="Outline again from today's memory, and have a model write afresh.")
+@model_option
+@approve_option
+@refresh_option
 @click.option("--refetch", is_flag=True, help="Fetch again what was already paid for.")
 def run(
     posts: tuple[Path, ...],
@@ -42,7 +52,7 @@ def run(
     refresh: bool,
     refetch: bool,
 ) -> None:
-    """Run the daily DAG for one edition, or for several."""
+    """Make one edition, or several, with the daily DAG."""
     editions = editions_to_run(load_config(config_file, posts), first, last)
     with workplace(config_file, posts) as (store, env):
         env |= {"XBOOK_MODEL": model} if model else {}
@@ -54,6 +64,12 @@ def run(
 def demo() -> None:
     """Make the fictional sample's three editions, and print where they are."""
     with workplace(resources.bundled("include") / "sample" / "config.yaml", ()) as (store, env):
+        editions = set(store.db.column("SELECT edition FROM editions"))
+        if editions and editions.isdisjoint(SAMPLE_EDITIONS):
+            raise InputError(
+                "This database holds a book of your own, and the fictional sample would join its memory. "
+                "Set XBOOK_HOME to a new folder, and unset XBOOK_DATABASE_URL."
+            )
         run_editions(store, env | {"XBOOK_POSTS": "", "XBOOK_MODEL": ""}, SAMPLE_EDITIONS, approve=True)
         result(f"Read the last one: {store.artifacts.location(book_folder(SAMPLE_EDITIONS[-1]))}/book.html")
 

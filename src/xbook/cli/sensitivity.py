@@ -5,9 +5,8 @@ from pathlib import Path
 
 import click
 
-from xbook.cli.ask import model_option
 from xbook.cli.output import result, say
-from xbook.cli.services import config_option, opened_store
+from xbook.cli.services import config_option, model_option, opened_store
 from xbook.config.calendar import parse_edition
 from xbook.config.loading import load_config
 from xbook.errors import InputError, XbookError
@@ -19,7 +18,7 @@ from xbook.upkeep.side_work import describe_usage, with_model
 
 
 @click.command()
-@click.option("--date", "edition", type=parse_edition, metavar="D", help="The edition. Default: the newest.")
+@click.option("--date", "edition", type=parse_edition, metavar="DATE", help="The edition. Default: the newest.")
 @click.option("--chapter", type=click.IntRange(1), default=1, show_default=True, metavar="N", help="Its chapter.")
 @click.option(
     "--variants", type=click.IntRange(1, 50), default=5, show_default=True, metavar="N", help="How many rewordings."

@@ -27,6 +27,12 @@ posts_option = click.option(
     type=click.Path(path_type=Path),
     help="A file or folder of posts, in place of the configured source. May be repeated.",
 )
+model_option = click.option("--model", metavar="NAME", help="A language model, in place of the config's.")
+approve_option = click.option("--approve", is_flag=True, help="Record your approval where an edition needs review.")
+refresh_option = click.option(
+    "--refresh", is_flag=True, help="Outline again from today's memory, and have a model write afresh."
+)
+chapter_argument = click.argument("chapter", type=click.IntRange(min=1))
 edition_argument = click.argument("edition", metavar="DATE", type=edition_name)
 
 

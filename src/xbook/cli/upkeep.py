@@ -16,7 +16,7 @@ from xbook.upkeep.retention import apply_retention
 @click.command()
 @config_option
 def upkeep(config_file: Path | None) -> None:
-    """Do what the DAG xbook_upkeep does: consolidate, apply retention, update the index, and recheck posts."""
+    """Consolidate, apply retention, update the index and recheck posts. The DAG xbook_upkeep does the same."""
     config = load_config(config_file)
     with opened_store() as store:
         for step in (consolidate, apply_retention, update_index, recheck):

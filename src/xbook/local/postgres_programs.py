@@ -47,7 +47,7 @@ def _programs_under(prefix: Path) -> Path:
 
 def _fetch(prefix: Path) -> None:
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    log.info("Fetching Postgres %d and pgvector into %s (about 45 MB, once)", MAJOR_VERSION, prefix)
+    log.info("Fetching Postgres %d and pgvector into %s (42 MB, once)", MAJOR_VERSION, prefix)
     try:
         install_once([f"postgresql {MAJOR_VERSION}.*", "pgvector"], prefix)
     except Exception as error:  # rattler's errors share no base class

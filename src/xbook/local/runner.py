@@ -21,8 +21,6 @@ from xbook.errors import XbookError
 from xbook.local.airflow_environment import airflow_environment, airflow_version, home_in
 from xbook.local.events import Message, RunEnded, RunRequest, TaskEvent
 
-__all__ = ["DagRunner", "RunResult", "TaskEvent", "dag_runner"]
-
 _LOGS_KEPT = 30
 
 log = logging.getLogger(__name__)

@@ -11,10 +11,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.request import ProxyHandler, Request, build_opener
+
+from pydantic import TypeAdapter, ValidationError
 
 from xbook.errors import InputError, XbookError
 from xbook.local.airflow_environment import airflow_environment, airflow_version, home_in
@@ -107,8 +109,12 @@ def _settings(folder: Path, port: int) -> dict[str, str]:
 
 def _passwords(folder: Path) -> dict[str, str]:
     """By user. Anyone whom the owner adds to the file is a viewer."""
-    stored = _secret(folder / "passwords.json", lambda: json.dumps({USER: secrets.token_urlsafe(12)}))
-    return dict(json.loads(stored))
+    path = folder / "passwords.json"
+    stored = _secret(path, lambda: json.dumps({USER: secrets.token_urlsafe(12)}))
+    with suppress(ValidationError):
+        if USER in (passwords := TypeAdapter(dict[str, str]).validate_json(stored)):
+            return passwords
+    raise InputError(f'{path} must be JSON, as in {{"{USER}": "…", "ana": "…"}}. Mend it, or delete it for a new one.')
 
 
 def _secret(path: Path, generate: Callable[[], str]) -> str:

@@ -6,6 +6,7 @@ If a command ends first, it prints that command's name.
 """
 
 import json
+import os
 import select
 import signal
 import subprocess
@@ -16,6 +17,8 @@ from pathlib import Path
 import psutil
 
 _GRACE_SECONDS = 5
+_LARGEST_LOG_BYTES = 20_000_000
+_KEPT_LOG_BYTES = 2_000_000
 
 
 def supervise() -> None:
@@ -28,6 +31,7 @@ def supervise() -> None:
         while not select.select([sys.stdin], [], [], 1)[0]:
             descendants = _still_running(descendants)
             for name, child in children.items():
+                shorten(Path(jobs[name]["log"]))
                 if child.poll() is not None:
                     print(name, flush=True)
                     return
@@ -39,6 +43,18 @@ def supervise() -> None:
 def _start(command: list[str], log: Path) -> subprocess.Popen[bytes]:
     with log.open("ab") as output:
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+
+
+def shorten(log: Path) -> None:
+    """Keeps the end of a long log. It does so in place, since its writer holds it open."""
+    with suppress(OSError):  # A deleted log, or a full disk, is no reason to stop Airflow.
+        if log.stat().st_size > _LARGEST_LOG_BYTES:
+            with log.open("r+b") as file:
+                file.seek(-_KEPT_LOG_BYTES, os.SEEK_END)
+                ending = file.read().partition(b"\n")[2]
+                file.seek(0)
+                file.write(ending)
+                file.truncate()
 
 
 def _still_running(known: set[psutil.Process]) -> set[psutil.Process]:

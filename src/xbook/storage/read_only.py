@@ -54,7 +54,8 @@ def _fetch(cursor: Cursor) -> list[tuple[str | None, ...]]:
 
 
 def _explained(error: psycopg2.DatabaseError) -> str:
-    if error.pgcode in ("42P11", "25006"):
+    # Not one query; a write; a write to a view, for which Postgres would advise a trigger.
+    if error.pgcode in ("42P11", "25006", "55000"):
         return "xbook sql is read-only, and takes one query at a time. Give it a single SELECT."
     hint = error.diag.message_hint or "The views and their columns are in docs/sql.md."
     return f"The query failed: {error.diag.message_primary}. {hint}"

@@ -1,0 +1,31 @@
+"""The parts of `xbook up` that need no Airflow."""
+
+import socket
+
+import pytest
+
+from xbook.errors import InputError
+from xbook.local.serve import serve
+from xbook.local.supervisor import shorten
+
+
+def test_a_long_log_keeps_its_end_and_its_writer(tmp_path):
+    log, line = tmp_path / "scheduler.log", b"." * 998 + b"\n"
+    with log.open("ab", buffering=0) as writer:
+        writer.write(b"first\n" + line * 100)
+        shorten(log)
+        assert log.read_bytes().startswith(b"first\n")
+        writer.write(line * 21_000 + b"before\n")
+        shorten(log)
+        writer.write(b"after\n")
+    assert log.read_bytes() == line * 2001 + b"before\nafter\n"
+
+
+@pytest.mark.parametrize("content", ['{"admin": "a", }', '{"ana": "a"}', '["admin"]'])
+def test_a_badly_edited_password_file_is_named(tmp_path, content):
+    (tmp_path / "airflow").mkdir()
+    (tmp_path / "airflow/passwords.json").write_text(content)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with pytest.raises(InputError, match=r"passwords\.json must be JSON"):
+        serve({"XBOOK_HOME": str(tmp_path)}, port, print)
