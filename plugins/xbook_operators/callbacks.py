@@ -1,4 +1,4 @@
-"""The callbacks of every task. They load the code that reports only when a try ends."""
+"""The callbacks of every task. They load the code that reports only once a task runs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,12 @@ if TYPE_CHECKING:
     from airflow.sdk import Context
 
     from xbook.operations.statistics import Outcome
+
+
+def on_execute(context: Context) -> None:
+    from xbook_operators.reporting import report_start
+
+    report_start(context)
 
 
 def on_success(context: Context) -> None:
@@ -32,4 +38,4 @@ def report(context: Context, outcome: Outcome, *, alerts: bool = True) -> None:
     report_try(context, outcome, alerts=alerts)
 
 
-CALLBACKS = {f"{callback.__name__}_callback": callback for callback in (on_success, on_skipped, on_retry, on_failure)}
+CALLBACKS = {f"{each.__name__}_callback": each for each in (on_execute, on_success, on_skipped, on_retry, on_failure)}

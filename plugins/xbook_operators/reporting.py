@@ -1,8 +1,10 @@
-"""What follows each try of a task: its statistics and metrics, and an alert if it failed for good."""
+"""What is recorded of each try of a task: its statistics and metrics, and an alert if it failed for good."""
 
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,11 +15,11 @@ from airflow.sdk.observability import stats
 
 from xbook.errors import XbookError
 from xbook.operations.alerts import QUIET, Kind, raise_alerts
-from xbook.operations.statistics import Counts, EndedTry, Outcome, record_try
+from xbook.operations.statistics import Counts, EndedTry, Outcome, record_start, record_try
 from xbook_operators.account import AnalyzeOperator
 from xbook_operators.deployment import deployment_of
 from xbook_operators.notifying import send_alert
-from xbook_operators.task import cause_of, known_edition, own_store, try_id_of
+from xbook_operators.task import cause_of, known_edition, own_store, try_of
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -25,6 +27,12 @@ if TYPE_CHECKING:
 _LONGEST_REASON = 500
 
 log = logging.getLogger(__name__)
+
+
+def report_start(context: Context) -> None:
+    # The task itself will say what is wrong with the database.
+    with suppress(XbookError, psycopg2.Error), own_store(context) as store:
+        record_start(store.db, try_of(context), datetime.now(UTC))
 
 
 def report_try(context: Context, outcome: Outcome, *, alerts: bool = True) -> None:
@@ -49,12 +57,7 @@ def _ended(context: Context, outcome: Outcome) -> EndedTry:
     instance, task, now = context["ti"], context["task"], datetime.now(UTC)
     stored_posts = isinstance(task, AnalyzeOperator) and outcome == "success"
     return EndedTry(
-        try_id=try_id_of(context),
-        dag_id=instance.dag_id,
-        run_id=instance.run_id,
-        task_id=instance.task_id,
-        map_index=-1 if instance.map_index is None else instance.map_index,
-        try_number=instance.try_number,
+        **asdict(try_of(context)),
         edition=known_edition(context),
         outcome=outcome,
         started_at=getattr(instance, "start_date", None) or now,

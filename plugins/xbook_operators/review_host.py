@@ -21,7 +21,7 @@ from xbook.review.web.access import Visitor
 from xbook.storage.migrations import require_current_schema
 from xbook.storage.ownership import require_one_book, require_own_database
 from xbook.storage.store import Store
-from xbook_operators.task import book_store
+from xbook_operators.connections import book_store
 
 
 class AirflowHost:

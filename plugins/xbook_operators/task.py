@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import TYPE_CHECKING, Any, cast
-from urllib.parse import quote
+from typing import TYPE_CHECKING, cast
 
-from airflow.sdk import Connection
-from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from xbook import resources
-from xbook.errors import InputError, NothingToPublish, TransientError, XbookError
+from xbook.errors import NothingToPublish, TransientError, XbookError
+from xbook_operators.connections import book_store
 from xbook_operators.deployment import deployment_of
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
     from xbook.config.settings import Config
-    from xbook.storage.endpoints import Endpoint
+    from xbook.operations.statistics import Try
     from xbook.storage.store import Store
 
-CONNECTION_ID = "xbook_postgres"
 PLAN_TASK_ID = "plan"
 EDITION_KEY = "edition"
 _KEPT_EDITION = "xbook_edition"
@@ -35,7 +30,7 @@ def task_store(context: Context) -> Iterator[Store]:
     try:
         with own_store(context) as store:
             # The tables of tokens and paid reads take it as a column's default.
-            store.db.execute("SELECT set_config('xbook.try_id', %s, false)", [try_id_of(context)])
+            store.db.execute("SELECT set_config('xbook.try_id', %s, false)", [try_of(context).try_id])
             yield store
     except TransientError:
         raise
@@ -58,21 +53,6 @@ def own_store(context: Context) -> Iterator[Store]:
         yield store
 
 
-@contextmanager
-def book_store(own_name: str | None, find: Callable[[str], Any] | None = None) -> Iterator[Store]:
-    """`find` looks a connection up outside a task."""
-    from xbook.storage.endpoints import OwnConnections
-    from xbook.storage.places import Places
-    from xbook.storage.store import open_store
-    from xbook_operators.s3 import s3_client
-
-    shared = partial(service_connection, find=find)
-    connections = OwnConnections(own_name, shared) if own_name else shared
-    places = Places(partial(s3_client, find=find), resources.home() / "named" / own_name if own_name else None)
-    with open_store(_database_arguments(find, own_name), connections, places) as store:
-        yield store
-
-
 def claimed_config(store: Store, context: Context) -> Config:
     """The book's config, once it is certain that the database and the folder are no other book's."""
     from xbook.storage.ownership import claim_store
@@ -87,9 +67,12 @@ def cause_of(error: BaseException) -> BaseException:
     return error.__cause__ if isinstance(error.__cause__, XbookError) else error
 
 
-def try_id_of(context: Context) -> str:
+def try_of(context: Context) -> Try:
+    from xbook.operations.statistics import Try
+
     instance = context["ti"]
-    return f"{instance.dag_id} {instance.run_id} {instance.task_id} {instance.map_index} {instance.try_number}"
+    map_index = -1 if instance.map_index is None else instance.map_index
+    return Try(instance.dag_id, instance.run_id, instance.task_id, map_index, instance.try_number)
 
 
 def edition_of(context: Context) -> str:
@@ -105,61 +88,3 @@ def known_edition(context: Context) -> str | None:
     if not kept.get(_KEPT_EDITION) and PLAN_TASK_ID in context["dag"].task_dict:
         kept[_KEPT_EDITION] = context["ti"].xcom_pull(task_ids=PLAN_TASK_ID, key=EDITION_KEY, map_indexes=-1)
     return kept.get(_KEPT_EDITION)
-
-
-def service_connection(connection_id: str, find: Callable[[str], Any] | None = None) -> Endpoint:
-    """Its host is the service's address, and its password the key."""
-    from xbook.storage.endpoints import Endpoint
-
-    try:
-        connection = (find or Connection.get)(connection_id)
-    except AirflowNotFoundException:
-        return Endpoint()
-    address = connection.host or None
-    # A connection given as a URI has its address taken apart.
-    if address and "://" not in address and connection.conn_type in ("smtp", "smtps"):
-        scheme = "smtps" if connection.port == 465 else connection.conn_type
-        login = f"{quote(connection.login, safe='')}@" if connection.login else ""
-        address = f"{scheme}://{login}{address}" + (f":{connection.port}" if connection.port else "")
-    elif address and "://" not in address:
-        scheme, path = "http" if connection.conn_type == "http" else "https", connection.schema or ""
-        if path in ("http", "https"):  # As Airflow's own HTTP hook reads the schema.
-            scheme, path = path, ""
-        port = f":{connection.port}" if connection.port else ""
-        address = f"{scheme}://{address}{port}/{path}".rstrip("/")
-    return Endpoint(address, connection.password or None)
-
-
-def _database_arguments(find: Callable[[str], Any] | None = None, own_name: str | None = None) -> dict[str, Any]:
-    if not own_name and (url := os.environ.get("XBOOK_DATABASE_URL")):
-        return {"dsn": url}
-    connection_id = f"{CONNECTION_ID}_{own_name}" if own_name else CONNECTION_ID
-    try:
-        connection = (find or Connection.get)(connection_id)
-    except AirflowNotFoundException:
-        other_way = "" if own_name else ", or set XBOOK_DATABASE_URL"
-        raise InputError(f"xbook has no database. Add the Airflow connection {connection_id}{other_way}.") from None
-    return connection_arguments(connection)
-
-
-def connection_arguments(connection: Connection) -> dict[str, Any]:
-    """Arguments for psycopg2, which rejects the URI that Airflow's own hook builds."""
-    from psycopg2 import ProgrammingError
-    from psycopg2.extensions import make_dsn
-
-    def is_libpq_option(name: str) -> bool:
-        try:
-            make_dsn(**{name: "value"})
-        except ProgrammingError:
-            return False
-        return True
-
-    extras = {name: value for name, value in connection.extra_dejson.items() if is_libpq_option(name)}
-    fields = {
-        "host": connection.host,
-        "port": connection.port,
-        "dbname": connection.schema,
-        "user": connection.login,
-        "password": connection.password,
-    }
-    return extras | {name: value for name, value in fields.items() if value}

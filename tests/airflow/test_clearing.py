@@ -129,7 +129,7 @@ class Deployment:
         return {
             table: self.rows(f"SELECT stored::text FROM xbook_store.{table} AS stored ORDER BY 1")
             for (table,) in tables
-            if table not in ("runs", "task_tries", "alerts")  # These record the tries, and the watch writes too.
+            if table not in ("runs", "open_tries", "task_tries", "alerts")  # These record the tries, or the watch.
         }
 
 

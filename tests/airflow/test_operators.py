@@ -13,8 +13,8 @@ from xbook.config.settings import Schedule
 from xbook.errors import XbookError
 from xbook.storage.endpoints import Endpoint
 from xbook_operators import review
+from xbook_operators.connections import connection_arguments, service_connection
 from xbook_operators.schedule import edition_due, every_day
-from xbook_operators.task import connection_arguments, service_connection
 
 
 def context(run_type, run_after, interval_end=None, edition=None):

@@ -13,10 +13,11 @@ from airflow.sdk.exceptions import AirflowFailException
 from xbook.config.settings import Identity
 from xbook.errors import InputError
 from xbook_operators import callbacks, notifying, reporting
+from xbook_operators.connections import service_connection
 from xbook_operators.dags.daily import daily_dag
 from xbook_operators.deployment import Deployment
 from xbook_operators.factory import airflow_dags
-from xbook_operators.task import service_connection, task_store
+from xbook_operators.task import task_store
 
 
 class Keeping(BaseNotifier):
@@ -77,6 +78,15 @@ def test_many_failures_make_one_alert_whose_reason_is_never_a_template(in_store,
     assert in_store.db.row("SELECT outcome, failed_tasks FROM xbook.run_statistics") == ("failed", 5)
 
 
+def test_a_try_is_open_from_its_start_to_its_end(in_store):
+    context = context_of(task_id="plan", index=-1)
+    for callback in context["task"].on_execute_callback:
+        callback(context)
+    assert in_store.db.rows("SELECT task_id, try_number FROM open_tries") == [("plan", 1)]
+    callbacks.on_success(context)
+    assert in_store.db.rows("SELECT 1 FROM open_tries") == []
+
+
 def test_another_librarys_message_stays_in_the_log(in_store, inbox):
     callbacks.on_failure(context_of(Keeping(inbox.file), error=KeyError("a secret")))
     assert "account.scrape: KeyError. See its log." in inbox.read()[0]
@@ -102,7 +112,7 @@ def test_with_no_usable_database_a_failure_still_alerts_once(in_store, inbox, mo
 
 @pytest.mark.parametrize("fault", [lambda: 1 / 0, sys.exit, lambda: time.sleep(600)], ids=["raises", "exits", "hangs"])
 def test_a_broken_notifier_stops_no_other(inbox, monkeypatch, fault):
-    monkeypatch.setattr(notifying, "SECONDS_EACH", 2)
+    monkeypatch.setattr(notifying, "SECONDS_EACH", 1)
     context = context_of(Broken(fault), Keeping(inbox.file, "{{ alert.kind }}"))
     assert notifying.send_alert(context, "late", "")
     assert inbox.read() == ["late"]

@@ -12,7 +12,7 @@ from xbook.config.settings import Schedule
 from xbook.errors import NothingToPublish
 from xbook.operations import watching
 from xbook.operations.alerts import Matter, raise_alerts
-from xbook.operations.statistics import EndedTry, record_silent_failures, record_try
+from xbook.operations.statistics import EndedTry, Try, record_silent_failures, record_start, record_try
 from xbook.review.verdicts import record_verdict
 
 NOON = datetime(2019, 3, 7, 12, tzinfo=UTC)
@@ -20,10 +20,8 @@ MINUTE = timedelta(minutes=1)
 
 
 def ended(db, task, outcome, index=-1, number=1, edition="2019-03-07", **fields):
-    try_id = f"{task} {index} {number}"
-    return record_try(
-        db, EndedTry(try_id, "daily", "run", task, index, number, edition, outcome, NOON, NOON + MINUTE, **fields)
-    )
+    times = NOON, NOON + MINUTE
+    return record_try(db, EndedTry("daily", "run", task, index, number, edition, outcome, *times, **fields))
 
 
 def lines(matters):
@@ -69,6 +67,21 @@ def test_a_killed_task_is_found_from_airflows_states_once(store):
     ]
 
 
+def test_a_task_is_found_each_time_it_is_killed_though_no_try_of_its_run_ever_ended(store):
+    def watch(state):
+        record_silent_failures(store.db, lambda _, runs: {run: {"plan": state} for run in runs}, NOON)
+        return [matter.subject for matter in watching.failures(store.db, NOON)]
+
+    record_start(store.db, Try("daily", "run", "plan", -1, 3), NOON)
+    assert watch("running") == []
+    assert watch("failed") == watch("failed") == ["daily run plan -1 3"]
+    record_start(store.db, Try("daily", "run", "plan", -1, 6), NOON)
+    assert watch("failed") == ["daily run plan -1 6"]
+    record_start(store.db, Try("daily", "run", "plan", -1, 7), NOON)
+    ended(store.db, "plan", "success", number=7)
+    assert (watch("success"), store.db.rows("SELECT 1 FROM open_tries")) == ([], [])
+
+
 @pytest.mark.parametrize(
     "schedule",
     [
@@ -86,7 +99,7 @@ def test_a_book_that_no_run_began_is_late_after_ten_minutes(sample_store, schedu
 
 
 def test_a_held_or_rejected_book_is_late_on_its_day_and_never_in_a_backfill(store, sample_config):
-    assert draft_edition(store, sample_config, "2019-03-04").state == "held"
+    assert draft_edition(store, changed(sample_config, claims=[]), "2019-03-04").state == "held"
     its_day = NOON.replace(day=4)
     assert lines(watching.matters(store, Schedule(), its_day)) == [
         "Edition 2019-03-04 was due at 08:00 UTC, and is not published. It waits for review.",
@@ -119,8 +132,8 @@ def test_x_reads_are_near_their_budget_at_four_fifths(sample_store):
 
 
 def test_tokens_count_for_the_try_that_spent_them_and_towards_the_budget(store, sample_config, monkeypatch):
-    db, config = store.db, changed(sample_config, model={"name": "scripted"})
-    db.execute("SET xbook.try_id = 'synthesize -1 1'")
+    db, config = store.db, changed(sample_config, model={"name": "scripted"}, claims=[])
+    db.execute("SET xbook.try_id = 'daily run synthesize -1 1'")
     with model_server(monkeypatch, model_with()):
         remember_edition(store, config, "2019-03-04")
     spent = db.value("SELECT sum(input_tokens + output_tokens) FROM xbook.model_calls")

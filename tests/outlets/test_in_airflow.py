@@ -42,7 +42,7 @@ def test_a_backfill_is_silent_and_single_runs_send_notices(store, xbook, mailbox
 
 def test_airflows_own_smtp_connection_is_read(monkeypatch, tmp_path):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
-    from xbook_operators.task import service_connection
+    from xbook_operators.connections import service_connection
 
     fields = {"conn_type": "smtp", "host": "mail.example.org", "login": "desk@example.org", "password": "p@ss"}
     for port, scheme in ((None, "smtp"), (465, "smtps")):

@@ -46,7 +46,7 @@ def test_not_today_takes_every_part_of_a_story_from_one_edition(held, sample_con
 
 
 def test_not_today_takes_a_drafts_only_story(store, sample_config, xbook):
-    config = changed(sample_config, book_settings={"min_chapters": 1, "max_chapters": 1})
+    config = changed(sample_config, book_settings={"min_chapters": 1, "max_chapters": 1}, claims=[])
     (chapter,) = draft_edition(store, config, FIRST).book.chapters
     assert "held for review" in xbook(store, "feedback", "not-today", FIRST, 1).stdout
     book = standing(store, FIRST).book

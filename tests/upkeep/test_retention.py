@@ -1,3 +1,6 @@
+import os
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from tests.feeds import changed, config_for, post, write_posts
 from tests.pipeline import draft_edition, make_edition, remember_edition
@@ -6,8 +9,11 @@ from tests.sql.memories import beliefs, row_versions, rows, written_since
 from xbook.cli.running import SAMPLE_EDITIONS
 from xbook.errors import NothingToPublish, TransientError, XbookError
 from xbook.llm.transcripts import transcript_key
+from xbook.memory.plans import load_plan
 from xbook.memory.search import search
+from xbook.operations.statistics import EndedTry, record_try
 from xbook.posts import Embedded
+from xbook.upkeep.forgetting.tables import tables_with
 from xbook.upkeep.indexing import update_index
 from xbook.upkeep.retention import apply_retention
 
@@ -95,6 +101,41 @@ def test_no_copy_of_expired_words_is_left(store, tmp_path):
     assert "ana-1" not in [hit.post_id for hit in search(store, config, "wombat")]
     assert store.db.value("SELECT count(*) FROM vectors") == 1
     assert rows(store.db, "SELECT DISTINCT target_handle FROM xbook.responses") == [("zed",)]
+
+
+def test_only_facts_books_and_costs_outlive_retention(sample_store, one_day, tmp_path, monkeypatch):
+    db = sample_store.db
+    db.execute(
+        "INSERT INTO file_scans VALUES ('2019-03-01', '', 'of a plan that failed', 'words');"
+        "INSERT INTO list_readings VALUES ('2019-03-02', 'of a plan that failed', '{}');"
+        "INSERT INTO classifiers VALUES ('superseded', '');"
+        """UPDATE editions SET plan = jsonb_set(plan, '{classifiers,bridge}', '"superseded"') WHERE edition = %s""",
+        [FIRST],
+    )
+    monkeypatch.setenv("XBOOK_HOME", str(tmp_path))
+    for name, days in {"old": 31, "new": 29}.items():
+        then, log = datetime.now(UTC) - timedelta(days), tmp_path / "airflow" / "logs" / name / "attempt=1.log"
+        record_try(db, EndedTry("daily", name, "plan", -1, 1, None, "failed", then, then))
+        db.execute("INSERT INTO alerts VALUES ('failed', %s, %s)", [name, then])
+        log.parent.mkdir(parents=True)
+        log.touch()
+        for path in (log, log.parent):
+            os.utime(path, (then.timestamp(), then.timestamp()))
+
+    apply_retention(sample_store, one_day)
+
+    holding = {
+        table
+        for table in tables_with(db, "edition")
+        if db.value(f"SELECT 1 FROM {table} WHERE edition < %s LIMIT 1", [THIRD])
+    }
+    assert holding == {"analyses", "chapters", "editions", "post_themes", "revisions", "runs", "theme_days", "verdicts"}
+    assert db.column("SELECT run_id FROM task_tries UNION ALL SELECT subject FROM alerts") == ["new", "new"]
+    assert db.column("SELECT classifier_id FROM classifiers") == list(load_plan(db, THIRD).classifiers.values())
+    assert len(list(tmp_path.glob("airflow/logs/*"))) == 2
+    (tmp_path / "airflow" / "jwt.key").touch()
+    apply_retention(sample_store, one_day)
+    assert [path.name for path in tmp_path.glob("airflow/logs/*")] == ["new"]
 
 
 def test_a_crash_is_finished_by_the_next_pass_and_a_third_writes_nothing(sample_store, new_store, one_day, monkeypatch):

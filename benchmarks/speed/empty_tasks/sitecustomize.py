@@ -29,6 +29,7 @@ def empty_operators(_module):
     edition.SynthesizeOperator.execute = returning(list(range(1, CHAPTERS + 1)))
     review.GateOperator.choose_branch = returning("await_publish_time")
     callbacks.report = returning(None)
+    del callbacks.CALLBACKS["on_execute_callback"]
 
 
 def expect_no_book(module):

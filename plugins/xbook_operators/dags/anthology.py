@@ -6,7 +6,7 @@ Any task can be cleared at any time, **with its downstream**, and a changed book
 
 | Task | Red means | Then |
 |---|---|---|
-| `plan` | The config, the dates or the theme are wrong. | Mend it and clear `plan`, or start a run with other parameters. |
+| `plan` | The config, the dates or the theme are wrong, or this anthology is past `retention_days`. | Mend it and clear `plan`, or start a run with other parameters. One past retention needs `refresh`. |
 | `synthesize`, `chapter.write`, `chapter.edit`, `evaluate`, `gate` | Nothing is published. | Read the log, and clear the red task. |
 | `await_review`, `await_publish_time`, `publish`, `deliver` | The same as in the daily DAG. | See its page. The edition's name is the range, as in `2020-10-01_2020-10-31`. |
 

@@ -7,26 +7,34 @@ A task retries by itself after an outage. After bad input it fails at once, and 
 
 | Task | Red means | Then |
 |---|---|---|
-| `plan` | The config is wrong, or the database is out of reach. | Mend it, and clear `plan`. |
+| `plan` | The config or an input file is wrong, a key is missing, or the database is out of reach. | Mend it, and clear `plan`. |
+| `plan`: the embedding model changed | Vectors of two models cannot be compared. | Run `xbook reindex`, and clear `plan`. |
+| any task: "past memory.retention_days" | The edition's posts are gone, and its book stands. | To rebuild it, trigger a run with its `edition` and `refresh`. |
+| any task: "lost its draft" | `xbook forget` removed a post that the draft drew on. | Clear `synthesize`. |
 | any task: the schema is older or newer | xbook and its database are of different versions. | Run `xbook migrate`, or upgrade xbook on every worker. Clear the task. |
 | any task: "holds the book named" | A connection or `storage.location` leads to another book. Nothing was written. | Point it at this book's own, and clear the task. |
 | `account.scrape`, `account.analyze` | One account is missing. The others make a book that names the gap. | Mend the source, and clear that account's red task for a new revision. |
 | every account | Nothing is published. | Mend the source, and clear `account.scrape`. |
 | `synthesize`, `chapter.write`, `chapter.edit`, `evaluate`, `gate` | Nothing is published. | Read the log, and clear the red task. |
 | `await_review` | No verdict came in seven days. | `xbook review approve DATE` still publishes. |
-| `publish` | A quote failed its check, or the draft is not approved. | Approve the draft, or clear `synthesize` to write it again. |
-| `deliver` | The book is published, but has not reached its readers. | Clear `deliver`. |
+| `await_publish_time` | The edition has no draft: it is being made again, or was lost. | Clear this task once it has one, or clear `synthesize`. |
+| `publish`: "only a verdict releases it" | The draft changed after the gate, or `await_review` was marked successful. | `xbook review approve DATE` publishes it. |
+| `publish`: any other | A quote failed its check, which no approval overrides, or the storage is out of reach. | For a quote, trigger a run with its `edition` and `refresh`. Otherwise clear `publish`. |
+| `deliver` | The book is published, but has not reached all its readers. | Mend the channel, and clear `deliver`. `xbook.deliveries` shows what went. |
 
 - **`account.scrape` is waiting:** for a rate limit, or its turn. At the cutoff the book goes on without it.
   `xbook.fetches` has the reason; clear the task later to complete the account. No page is paid for twice.
 - **`account.scrape` never starts:** the pool that `XBOOK_POOL` names is full, or missing. Create it.
 - **`synthesize` is waiting:** in a backfill, for `synthesize` of the day before.
 - **`await_review` is waiting:** run `xbook review list`, then `approve` or `reject`. Marking the task
-  successful approves nothing. Later editions do not wait for this one.
+  successful approves nothing. Later editions do not wait for this one. If the queue says that the draft
+  was lost, clear `synthesize`.
 - **`await_publish_time` is waiting:** only scheduled runs do, until `publish_time`.
 - **`synthesize` was skipped:** the day had no posts, so there is no book.
-- **`publish` was skipped:** there is no book, or a reviewer rejected it.
-- **A task was killed, or its worker lost:** it retries, and has left nothing half written.
+- **`publish` was skipped:** there is no book, or a reviewer rejected it. If `xbook forget` took the outline
+  meanwhile, clear `synthesize`.
+- **A task was killed, or its worker lost:** it retries, and has left nothing half written. If that was its
+  last try, the alert comes from the watch DAG, within ten minutes.
 - **An alert says that the book is late, and there is no run:** unpause this DAG, or trigger it.
 - **What a run cost:** `SELECT * FROM xbook.run_statistics`, and `xbook.task_statistics` for its tasks.
 - **The config changed:** clear `plan`, which stores the config for the whole run.

@@ -2,13 +2,14 @@
 ### Upkeep of the memory
 
 Runs three hours after the book is due. No edition waits for it, and each run does what earlier ones missed.
+Any task can be cleared at any time. `recheck` also finishes an `xbook forget` that was cut short.
 
 | Task | Red means | Then |
 |---|---|---|
-| `consolidate` | Duplicate themes and claims are not merged yet. | Read the log, and clear it. |
+| `consolidate` | Duplicates are not merged yet, and `retain` and `index` did not run. | Read the log, and clear it. |
 | `retain` | Files and post text past `retention_days` are still there. | Read the log, and clear it. |
 | `index` | Search may miss recent posts. | Bring the search service back, and clear it. |
-| `recheck` | A deleted post may still be stored. | Clear it once the network answers. |
+| `recheck` | A deleted or forgotten post may still be stored. | Read the log. Clear it once the network answers. |
 """
 
 from datetime import timedelta

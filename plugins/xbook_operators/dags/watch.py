@@ -2,18 +2,20 @@
 ### Alerts
 
 Every ten minutes, `watch` reads the book's database and tells the notifiers what is new: each matter once, and
-each kind at most once an hour. **While this DAG is paused, only failed tasks are told of.**
+each kind at most once an hour. **While this DAG is paused, the only alerts are those that a failing task sends
+itself:** none for a task that was killed, or that failed within an hour of the last such alert.
 
 | Alert | Means | Then |
 |---|---|---|
 | a task failed | It has no retries left. | Open its DAG's page, which says what to clear. |
-| an edition waits for review | Its draft is held. | Approve or reject it, under Review or with `xbook review`. |
+| an edition waits for review | Its draft is held, or was lost to `xbook forget`. | Approve or reject it, under Review or with `xbook review`. For a lost draft, clear `synthesize`. |
 | the book is late | No book ten minutes after `publish_time`. The alert says why. | Unpause or trigger the daily DAG, review the draft, or mend the red task. |
 | the source looks stale | The last four editions had no post from any account. | Check the export job, or the accounts. Then clear `plan` in those runs. |
 | a budget is nearly spent | An edition used 80% of its X reads or model tokens. Past the ceiling, accounts are cut short and chapters are extractive. | Raise the key that it names, or follow fewer accounts. |
 
 - **`watch` is red:** the database is out of reach, not migrated, or another book's. Mend it; the next run catches up.
-- **`watch` is green, and no alert came:** a notifier failed, and the log says how. Each run tries it again.
+- **`watch` is green, and no alert came:** no notifier is set, or one failed, and the log says how. Each run
+  tries a failed one again.
 """  # noqa: E501
 
 from datetime import timedelta
@@ -36,5 +38,8 @@ def watch_dag(deployment: Deployment) -> DAG:
         # Whoever names a notifier wants alerts, and a paused watch would be silent about being paused.
         is_paused_upon_creation=False if deployment.has_notifiers else None,
     ) as dag:
-        WatchOperator(task_id="watch", on_success_callback=None, execution_timeout=timedelta(minutes=8))
+        # Its runs are many, so only those that fail are in the statistics.
+        WatchOperator(
+            task_id="watch", on_execute_callback=None, on_success_callback=None, execution_timeout=timedelta(minutes=8)
+        )
     return dag

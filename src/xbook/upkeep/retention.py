@@ -1,11 +1,13 @@
 """Removes the words of editions past `retention_days`. Observations, intervals and published books stay."""
 
 import logging
+import time
 from collections import defaultdict
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import PurePosixPath
 
-from xbook import llm
+from xbook import llm, resources
 from xbook.book.wording import counted
 from xbook.config.settings import Config
 from xbook.memory.facts import MEMORY_LOCK
@@ -27,20 +29,38 @@ _WORKING_TABLES = (
     "drafts",
     "snapshots",
 )
+# A plan that failed leaves what it read, and no edition.
+_DUE = """
+SELECT edition FROM (
+    SELECT edition FROM editions WHERE NOT expired OR edition = ANY(%s)
+    UNION SELECT edition FROM file_scans UNION SELECT edition FROM list_readings
+) stored WHERE last_day(edition) <= %s ORDER BY 1
+"""
+_UNUSED_CLASSIFIERS = """
+WITH used AS (SELECT edition, expired, value FROM editions, jsonb_each_text(plan -> 'classifiers'))
+DELETE FROM classifiers
+WHERE classifier_id IN (SELECT value FROM used WHERE edition = %s EXCEPT SELECT value FROM used WHERE NOT expired)
+"""
+_OLD_RUNS = """
+DELETE FROM task_tries WHERE (dag_id, run_id) IN (
+    SELECT dag_id, run_id FROM task_tries GROUP BY 1, 2 HAVING max(ended_at) < now() - %(kept)s);
+DELETE FROM alerts WHERE sent_at < now() - %(kept)s
+"""
+# Well past the week in which a failure is told of, or it would be told of again.
+_FEWEST_DAYS_OF_RUNS = 30
 
 
 def apply_retention(store: Store, config: Config) -> None:
     """Each step finds its own work, so a second call finishes what a crash left."""
-    db = store.db
+    db, runs_kept = store.db, timedelta(days=max(config.memory.retention_days, _FEWEST_DAYS_OF_RUNS))
+    db.execute(_OLD_RUNS, {"kept": runs_kept})
+    _remove_task_logs(runs_kept)
     newest = newest_edition(db)
     if newest is None:
         return
     last_to_go = newest - timedelta(days=config.memory.retention_days)
     raw_files = _raw_files(store)
-    editions = db.column(
-        "SELECT edition FROM editions WHERE last_day(edition) <= %s AND (NOT expired OR edition = ANY(%s)) ORDER BY 1",
-        [str(last_to_go), list(raw_files)],
-    )
+    editions = db.column(_DUE, [list(raw_files), str(last_to_go)])
     for edition in editions:
         _expire(store, edition, raw_files[edition])
     emptied = _remove_text(db)
@@ -66,6 +86,7 @@ def _expire(store: Store, edition: str, raw_files: list[str]) -> None:
         )
         for table in _WORKING_TABLES:
             db.execute(f"DELETE FROM {table} WHERE edition = %s", [edition])
+        db.execute(_UNUSED_CLASSIFIERS, [edition])
         checkpoints.expire(db, [edition])
         llm.expire(store, [edition])
         for key in (draft_folder(edition), *raw_files):
@@ -79,3 +100,14 @@ def _remove_text(db: Database) -> int:
         if emptied:
             db.execute("DELETE FROM vectors WHERE NOT EXISTS (SELECT FROM posts WHERE subject_hash = text_hash)")
     return emptied
+
+
+def _remove_task_logs(kept: timedelta) -> None:
+    """Only those of `xbook up`, whose folder is known by its key. A team's Airflow looks after its own."""
+    folder, oldest = resources.home() / "airflow", time.time() - kept.total_seconds()
+    if not (folder / "jwt.key").exists():
+        return
+    old = [path for path in (folder / "logs").rglob("*") if path.lstat().st_mtime < oldest]
+    for path in sorted(old, reverse=True):
+        with suppress(OSError):  # A folder that still holds a log stays.
+            path.rmdir() if path.is_dir() else path.unlink()
