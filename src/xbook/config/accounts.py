@@ -30,8 +30,12 @@ def _handle_in(value: object) -> object:
     return handle
 
 
+Author = Annotated[Handle, BeforeValidator(_handle_in)]
+"""A handle, which may be written as a profile's address."""
+
+
 class Account(Entry):
-    handle: Annotated[Handle, BeforeValidator(_handle_in)]
+    handle: Author
     priority: Annotated[Priority, Lowered] = "medium"
     themes_of_interest: Annotated[tuple[Words, ...], Listed] = ()
     network: Annotated[NetworkName, Lowered] = "x"

@@ -6,18 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
+from xbook.config.accounts import Author
 from xbook.config.section import Listed, Section, TimeZone, Words
 from xbook.config.storage import Location
-from xbook.posts import Handle
 
 DateOrder = Literal["day_first", "month_first"]
-
-_PROFILE_ADDRESS = re.compile(r"(?:https?://)?(?:www\.|mobile\.)?(?:x|twitter)\.com/(\w+)/?(?:\?.*)?", re.I)
-
-
-def _handle_in(value: object) -> object:
-    match = _PROFILE_ADDRESS.fullmatch(value.strip()) if isinstance(value, str) else None
-    return match[1] if match else value
 
 
 def _known_encoding(name: str) -> str:
@@ -28,7 +21,6 @@ def _known_encoding(name: str) -> str:
     return name
 
 
-Author = Annotated[Handle, BeforeValidator(_handle_in)]
 _Underscored = BeforeValidator(lambda value: re.sub("[ -]", "_", value.lower()) if isinstance(value, str) else value)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from xbook.embedding.text import plain_text
 from xbook.errors import InputError
 from xbook.memory.stance.examples import Example, Label
-from xbook.posts import MAX_POST_CHARACTERS
+from xbook.posts import MAX_POST_CHARACTERS, storable
 from xbook.sources.files.formats.delimited import delimited_table
 from xbook.sources.files.formats.documents import Document, on_disk, open_zip
 from xbook.sources.files.formats.tables import Table, plain_name
@@ -79,4 +79,4 @@ def _example(row: Row) -> Example:
         raise ValueError(f"its text is over the limit of {MAX_POST_CHARACTERS:,} characters. Shorten it")
     if not plain_text(text):
         raise ValueError("its text has no words, links and mentions aside. Add some, or remove the row")
-    return Example(text.replace("\x00", "\ufffd"), _SPELLINGS[spelling])
+    return Example(storable(text), _SPELLINGS[spelling])

@@ -54,9 +54,18 @@ def without_cut_link(text: str) -> str:
     return _CUT_LINK.sub("…", text) if text.endswith("…") else text
 
 
+def handle_linked(status: re.Match[str]) -> str | None:
+    """Of a match of STATUS_LINK. Some links name no account."""
+    return None if status[1] in ("i", "i/web") else status[1]
+
+
+def is_anothers(status: re.Match[str], handle: str) -> bool:
+    return (handle_linked(status) or handle).lower() != handle.lower()
+
+
 def author_linked(links: Iterable[Link], post_id: str | None) -> str | None:
     for link in links:
-        if (status := STATUS_LINK.match(link.expanded)) and status[2] == post_id and status[1] not in ("i", "i/web"):
+        if (status := STATUS_LINK.match(link.expanded)) and status[2] == post_id and handle_linked(status):
             return status[1] if status[1].isascii() and len(status[1]) <= 30 else None
     return None
 

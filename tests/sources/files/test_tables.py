@@ -143,6 +143,27 @@ def test_a_link_gives_the_id_and_the_author(posts_in):
     assert (post.post_id, post.handle) == ("1234567890123456789", "ana")
 
 
+def test_a_link_to_another_accounts_post_is_neither_the_id_nor_the_address(posts_in):
+    link = "https://x.com/cy/status/7"
+    lines = [f"{handle},{NOON},Read this,{link}" for handle in ("ana", "ben", "https://x.com/Cy")]
+    posts = {post.handle: post for post in posts_in("\n".join(["handle,time,text,link", *lines]))}
+    assert {handle: post.url for handle, post in posts.items()} == {"ana": None, "ben": None, "Cy": link}
+    assert [handle for handle, post in posts.items() if post.post_id == "7"] == ["Cy"]
+
+
+@pytest.mark.parametrize(
+    ("link", "address"),
+    [("cy/status/7", "ana/status/9"), ("former/status/9", "former/status/9"), ("i/web/status/7", "i/web/status/7")],
+)
+def test_a_post_with_an_id_is_not_cited_by_another_accounts_link(posts_in, link, address):
+    [post] = posts_in([row("9", link=f"https://x.com/{link}")])
+    assert (post.post_id, post.url) == ("9", f"https://x.com/{address}")
+
+
+def test_another_accounts_link_does_not_mend_a_rounded_id(refused):
+    assert "has lost digits" in refused([row("1.23457E+18", link="https://x.com/cy/status/1234567890123456789")])
+
+
 def test_rounded_user_ids_do_not_join_two_accounts(posts_in, caplog):
     posts = posts_in([row("1", "ana", user_id="8.15733E+17"), row("2", "ben", user_id="8.15733E+17")])
     assert [post.handle for post in posts] == ["ana", "ben"]

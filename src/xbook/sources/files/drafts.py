@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from xbook.config.files import Author, FileSource
+from xbook.config.accounts import Author
+from xbook.config.files import FileSource
 from xbook.posts import Profile
 from xbook.sources.rows import Entry
 

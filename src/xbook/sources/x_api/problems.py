@@ -5,7 +5,7 @@ from typing import Literal
 
 from xbook.sources.fetching.failures import FetchStopped, Outage, Refused, Unavailable
 from xbook.sources.fetching.http import Reply
-from xbook.sources.rows import Row
+from xbook.sources.rows import Row, objects_in
 
 _THEN_CLEAR = "Then run the edition again, or clear its scrape tasks: what was read is kept."
 
@@ -31,8 +31,7 @@ def raise_for_refusal(reply: Reply) -> None:
 
 
 def errors_in(body: Row) -> list[Row]:
-    errors = body.get("errors")
-    return [error for error in errors if isinstance(error, dict)] if isinstance(errors, list) else []
+    return objects_in(body, "errors")
 
 
 def subject_of(error: Row) -> str:

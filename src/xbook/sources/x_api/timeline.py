@@ -45,7 +45,8 @@ def timeline_page(x: XClient, account: Lookup, window: Window, cursor: str | Non
             raise
         # A token can go stale before a clear. Posts of one second may lie on both sides of the break.
         end = min(at.oldest + timedelta(seconds=1), window.end) if at.oldest else window.end
-        return timeline_page(x, account, window, at.model_copy(update={"token": None, "end": end}).model_dump_json())
+        restart = at.model_copy(update={"token": None, "end": end})
+        return timeline_page(x, account, window, restart.model_dump_json(), wanted)
     page = read_page(body, profile)
     times = [entry.post.posted_at for entry in page.entries] + ([at.oldest] if at.oldest else [])
     after = _Cursor(

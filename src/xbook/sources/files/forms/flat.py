@@ -13,7 +13,7 @@ from xbook.sources.files.forms.clock import Clock
 from xbook.sources.files.forms.columns import Layout
 from xbook.sources.files.forms.flat_post import build_entry
 from xbook.sources.files.forms.ids import RoundedId, id_from, is_long, is_made_up, may_be_rounded
-from xbook.sources.links import STATUS_LINK
+from xbook.sources.links import STATUS_LINK, handle_linked, is_anothers
 from xbook.sources.rows import Row
 
 _OFFSET = re.compile(r"[+-]\d\d:?\d\d")
@@ -90,7 +90,7 @@ class FlatRows:
 
     def _unnamed_author(self, cells: Row, layout: Layout) -> str:
         link = STATUS_LINK.match(str(cells.get("url")))
-        if link and link[1] not in ("i", "i/web") and not _leads_to_original(cells, link[1]):
+        if link and handle_linked(link) and not _leads_to_original(cells, link[1]):
             return handle_from(link[1])
         if self._author:
             return self._author.handle
@@ -126,13 +126,18 @@ def _quiet_id(row: Row, layout: Layout, field: str) -> str | None:
 
 
 def _linked_id(cells: Row) -> str | None:
+    """Only where the link leads to the row's own post, and not to one that it shares."""
     link = STATUS_LINK.match(str(cells.get("url")).strip())
-    return link[2] if link and not _leads_to_original(cells, link[1]) else None
+    if not link or _leads_to_original(cells, link[1]):
+        return None
+    if is_true(cells.get("is_repost")) and cells.get("handle") and not handle_linked(link):
+        return None  # It may be the original's.
+    try:
+        return None if is_anothers(link, handle_from(cells.get("handle"))) else link[2]
+    except ValueError:
+        return link[2]  # The row names no author, so the link does.
 
 
 def _leads_to_original(cells: Row, linked_handle: str) -> bool:
     repost = rows.split_repost(str(cells.get("text")).lstrip())
-    if repost is not None:
-        return repost[0].lower() == linked_handle.lower()
-    handle = str(cells.get("handle") or linked_handle).strip().lstrip("@")
-    return is_true(cells.get("is_repost")) and handle.lower() != linked_handle.lower()
+    return repost is not None and repost[0].lower() == linked_handle.lower()

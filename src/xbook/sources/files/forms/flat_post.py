@@ -9,7 +9,7 @@ from xbook.sources.files.forms import twarc_csv
 from xbook.sources.files.forms.cells import count_from, is_blank, is_true
 from xbook.sources.files.forms.columns import Layout
 from xbook.sources.files.forms.marks import split_quote
-from xbook.sources.links import STATUS_LINK, without_cut_link
+from xbook.sources.links import STATUS_LINK, handle_linked, is_anothers, without_cut_link
 from xbook.sources.rows import Entry, Row
 
 _KINDS = dict.fromkeys(("repost", "reposted", "retweet", "retweeted", "rt"), "repost")
@@ -36,13 +36,15 @@ def build_entry(cells: Row, layout: Layout) -> Entry:
         reposted, quoted, parent = _with_columns(cells, layout, reposted, quoted, parent)
     url = cells.get("url")
     url = url.strip() if isinstance(url, str) else None
+    linked = STATUS_LINK.match(url or "")
+    if linked and linked[2] != version_id and is_anothers(linked, cells["handle"]):
+        url = None  # A citation would lead to someone else's words.
     if reposted is not None:
         # Where the link and the id differ, the link leads to the original.
-        linked = STATUS_LINK.match(url or "")
         original_id = linked[2] if linked and linked[2] != version_id else None
         quoted = {
             "post_id": original_id,
-            "handle": linked[1] if linked and original_id and linked[1] not in ("i", "i/web") else None,
+            "handle": handle_linked(linked) if linked and original_id else None,
             "text": without_cut_link(text) if whole else None,
             "quoted": quoted,
         } | reposted

@@ -16,7 +16,7 @@ class RoundedId(ValueError):
     def __init__(self, column: str, value: object) -> None:
         super().__init__(
             f"its {column} {str(value)[:40]} has lost digits, as when a spreadsheet rounds a long number. "
-            "Export it again with ids as text, add a url column, or remove the column"
+            "Export it again with ids as text, add a url column of each post's own address, or remove the column"
         )
 
 
