@@ -5,13 +5,14 @@ import json
 from datetime import date
 from typing import Literal
 
-from pydantic import computed_field
+from pydantic import computed_field, field_validator
 
 from xbook.book.charts import Charts
 from xbook.book.short import ShortEdition
 from xbook.book.text import Block, Blocks, Paragraph, Quote, Spans, cited_in, quotes_in, words_in
 from xbook.config.calendar import Window
 from xbook.config.settings import Attribution, QuoteLayout, Style
+from xbook.errors import XbookError
 from xbook.language.sentences import word_count
 from xbook.posts import Kind, Post, Record, Status, UtcTime
 
@@ -22,6 +23,10 @@ THEME_RANK = "theme rank"
 
 _WORDS_A_MINUTE = 230
 _SHORT_BELOW = 0.8
+
+
+def minutes_to_read(words: int) -> int:
+    return max(1, round(words / _WORDS_A_MINUTE))
 
 
 class Coverage(Record):
@@ -103,7 +108,7 @@ class Chapter(Record):
 
     @property
     def reading_minutes(self) -> int:
-        return max(1, round(self.word_count / _WORDS_A_MINUTE))
+        return minutes_to_read(self.word_count)
 
 
 class Revision(Record):
@@ -157,6 +162,14 @@ class Book(Record):
     short_editions: tuple[ShortEdition, ...] = ()
     evaluation: Evaluation | None = None
     cost: Cost = Cost()
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _refuse_later(cls, number: object) -> object:
+        """Not a ValueError, which pydantic would list among the faults of every key that has changed."""
+        if isinstance(number, int) and number > 1:
+            raise XbookError(f"A stored book has format {number}, and this xbook reads only format 1. Upgrade xbook.")
+        return number
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
+from xbook.book.edition import minutes_to_read
 from xbook.book.wording import MONTHS, day_and_month, long_date
 from xbook.config.calendar import days_of, is_anthology
 from xbook.storage.artifacts import revision_folder
 from xbook.storage.database import Database, query
-
-_WORDS_A_MINUTE = 230
 
 
 class Listing(NamedTuple):
@@ -56,7 +55,7 @@ class Volume:
 
     @property
     def minutes(self) -> int:
-        return max(1, round(self.word_count / _WORDS_A_MINUTE))
+        return minutes_to_read(self.word_count)
 
     @property
     def updated(self) -> datetime:
