@@ -89,8 +89,9 @@ def new_store(tmp_path_factory):
         closing(Database({"dsn": url})) as admin,
     ):
         urls = {}
-        # Nothing here outlives the run, and syncing hundreds of databases takes minutes.
+        # Nothing here outlives the run, and syncing or vacuuming hundreds of databases takes minutes.
         admin.execute("ALTER SYSTEM SET fsync = off")
+        admin.execute("ALTER SYSTEM SET autovacuum = off")
         admin.execute("SELECT pg_reload_conf()")
 
         def make(copy_of=None):

@@ -79,6 +79,13 @@ def test_it_has_no_tcp_port_and_opens_no_folder_to_others(home):
             assert stat.S_IMODE(folder.stat().st_mode) == 0o700
 
 
+def test_a_table_is_analysed_before_a_short_command_is_over(home):
+    with embedded_postgres(home) as url:
+        sql(url, "CREATE TABLE grown AS SELECT generate_series(1, 1000) AS number")
+        assert sql(url, "SELECT current_setting('autovacuum_naptime')::interval < '10 s'") == (True,)
+        wait_until(lambda: sql(url, "SELECT last_autoanalyze FROM pg_stat_user_tables WHERE relname = 'grown'")[0])
+
+
 def test_it_stops_with_its_last_user(home):
     with command_using(home) as first:
         first_url = first.stdout.readline().strip()

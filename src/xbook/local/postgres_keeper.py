@@ -54,6 +54,8 @@ def _settings(sockets: Path) -> list[str]:
         "--timezone=UTC",
         "--log_timezone=UTC",
         "--max_connections=200",
+        # A daily run is over before the default minute, so nothing would ever be vacuumed or analysed.
+        "--autovacuum_naptime=5s",
     ]
 
 
