@@ -9,8 +9,11 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from tests.feeds import changed
+from tests.model_server import model_server
 from tests.pipeline import draft_anthology, draft_edition, make_edition, published
+from tests.replay import replaying
 
 from xbook.cli.running import SAMPLE_EDITIONS
 from xbook.config.loading import load_config
@@ -45,7 +48,9 @@ def store_sample(archive):
         with closing(Database({"dsn": url})) as db:
             migrate(db)
             store = Store(db, Artifacts(Path(scratch) / "home"))
-            for edition in SAMPLE_EDITIONS:
+            with pytest.MonkeyPatch.context() as patch, model_server(patch, replaying()):
+                make_edition(store, changed(config, model={"name": "replayed"}), SAMPLE_EDITIONS[0])
+            for edition in SAMPLE_EDITIONS[1:]:
                 make_edition(store, config, edition)
             published(store, draft_anthology(store, config, SAMPLE_EDITIONS[0], SAMPLE_EDITIONS[-1]))
             give_feedback(store, SAMPLE_EDITIONS[0], 2, "not_today", "tester")

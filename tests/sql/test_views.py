@@ -88,6 +88,17 @@ def test_a_held_draft_waits_in_the_queue_until_a_verdict(sample_store, sample_co
     assert rows(db, "SELECT reviewer, reason FROM xbook.verdicts WHERE verdict = 'rejected'") == [("ida", "Too short")]
 
 
+def test_the_queue_holds_a_sound_draft_that_follows_a_rejected_one(sample_store, sample_config):
+    edition = SAMPLE_EDITIONS[1]
+    draft_edition(
+        sample_store, changed(sample_config, review={"every_edition": True}, book_settings={"max_chapters": 3}), edition
+    )
+    record_verdict(sample_store, edition, "rejected", "ida")
+    draft = draft_edition(sample_store, changed(sample_config, book_settings={"style": "summary"}), edition)
+    assert (draft.state, draft.book.evaluation.review_reasons) == ("held", ())
+    assert rows(sample_store.db, "SELECT edition, reasons FROM xbook.review_queue") == [(edition, draft.reasons)]
+
+
 def test_books_show_only_the_current_revision(sample_store, sample_config):
     db, edition, before = sample_store.db, SAMPLE_EDITIONS[1], clock(sample_store.db)
     book = make_edition(sample_store, changed(sample_config, book_settings={"max_chapters": 3}), edition)

@@ -20,7 +20,12 @@ CREATE TABLE editions (
     embargo_until timestamptz,  -- the publish time of a scheduled run
     themed_posts text,          -- a hash of the posts that its themes were found in
     snapshot_id text,
-    expired boolean NOT NULL DEFAULT false,  -- retention has removed its text
+    draft text NOT NULL DEFAULT '',  -- set by a run with refresh, whose model requests then miss the stored replies
+    lost_draft boolean NOT NULL DEFAULT false,  -- `xbook forget` took its draft, and no run has outlined it since
+    expired boolean NOT NULL DEFAULT false,     -- retention has removed its text
+    -- What it learned from, kept so that a rerun learns nothing more.
+    inherited_feedback bigint[] NOT NULL DEFAULT '{}',  -- given on earlier editions
+    corrections bigint[] NOT NULL DEFAULT '{}',         -- reviewers' rows of post_stances
     updated_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON editions (window_end);
@@ -29,6 +34,7 @@ CREATE TABLE runs (
     edition text REFERENCES editions,
     run_id text,
     scheduled boolean NOT NULL,
+    backfill boolean NOT NULL DEFAULT false,
     started_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (edition, run_id)
 );
@@ -91,6 +97,7 @@ CREATE TABLE posts (
     account_id bigint NOT NULL REFERENCES accounts,
     posted_at timestamptz NOT NULL,
     kind text NOT NULL CHECK (kind IN ('post', 'reply', 'quote', 'repost')),
+    source text NOT NULL DEFAULT 'files' CHECK (source IN ('files', 'x', 'bluesky')),
     text text,  -- the account's own words; NULL once retention has removed them
     embedded jsonb,
     parent jsonb,
@@ -113,6 +120,7 @@ CREATE INDEX ON posts (posted_at);
 CREATE INDEX ON posts (embedded_post_id) WHERE embedded_post_id IS NOT NULL;
 CREATE INDEX ON posts (parent_post_id) WHERE parent_post_id IS NOT NULL;
 CREATE INDEX ON posts (thread_id) WHERE thread_id IS NOT NULL;
+CREATE INDEX ON posts (post_id) WHERE source = 'x';
 
 CREATE TABLE vectors (
     model text,
@@ -153,6 +161,7 @@ CREATE TABLE claims (
     origin text NOT NULL CHECK (origin IN ('config', 'model')),
     theme_id bigint REFERENCES themes,
     merged_into text REFERENCES claims,  -- always a claim that is not itself merged
+    is_withheld boolean NOT NULL DEFAULT false,  -- X's terms bar storing stances on it for posts from its API
     updated_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON claims (theme_id);
@@ -326,7 +335,8 @@ CREATE TRIGGER known_at BEFORE INSERT OR UPDATE ON snapshots FOR EACH ROW EXECUT
 CREATE TABLE chapter_drafts (
     edition text REFERENCES editions,
     number integer,
-    stage text CHECK (stage IN ('written', 'edited')),
+    -- The extractive chapter is kept beside a model's, for the editor to fall back to.
+    stage text CHECK (stage IN ('extractive', 'written', 'edited')),
     snapshot_id text NOT NULL,
     body text NOT NULL,
     post_ids text[] NOT NULL,

@@ -306,14 +306,26 @@ CALL document('account_analyses', 'What an account did in an edition.', 'edition
     "planned_handle": "The handle under which the edition asked for the account, in lower case."
 }');
 
+-- The rule of xbook.memory.drafts.standing. Only the few drafts without a verdict or a revision are parsed.
 CREATE VIEW xbook.review_queue AS
+WITH undecided AS MATERIALIZED (
+    SELECT edition, content_hash, book::jsonb AS body, updated_at FROM drafts
+    WHERE (edition, content_hash) NOT IN (SELECT edition, content_hash FROM verdicts)
+        AND (edition, content_hash) NOT IN (SELECT edition, content_hash FROM revisions WHERE is_current)
+)
 SELECT edition, body ->> 'title' AS title, content_hash,
-    (body #>> '{evaluation,overall}')::double precision AS overall_score,
-    ARRAY(SELECT jsonb_array_elements_text(body #> '{evaluation,review_reasons}')) AS reasons, updated_at
-FROM drafts, LATERAL (SELECT book::jsonb AS body) parsed
-WHERE body #> '{evaluation,review_reasons}' <> '[]'
-    AND (edition, content_hash) NOT IN (SELECT edition, content_hash FROM verdicts)
-    AND (edition, content_hash) NOT IN (SELECT edition, content_hash FROM revisions WHERE is_current);
+    (body #>> '{evaluation,overall}')::double precision AS overall_score, reasons, updated_at
+FROM undecided, coalesce(
+    nullif(ARRAY(SELECT jsonb_array_elements_text(body #> '{evaluation,review_reasons}')), '{}'),
+    (
+        SELECT ARRAY[format('%s %s an earlier draft of this edition.', reviewer, verdict)] FROM verdicts
+        WHERE verdicts.edition = undecided.edition AND NOT EXISTS (
+            SELECT FROM revisions WHERE revisions.edition = verdicts.edition AND published_at > decided_at
+        )
+        ORDER BY verdict_id DESC LIMIT 1
+    )
+) reasons
+WHERE reasons IS NOT NULL;
 CALL document('review_queue', 'The drafts that wait for a person.', 'edition', '{
     "title": "The draft''s title.",
     "content_hash": "The hash that a verdict on it binds to.",

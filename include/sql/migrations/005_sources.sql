@@ -86,41 +86,39 @@ CREATE TABLE source_reads (
     users integer NOT NULL DEFAULT 0,
     cost_usd numeric NOT NULL DEFAULT 0,
     reserved_by integer,    -- while the request is under way, its backend; `posts` is then the most it can return
+    try_id text DEFAULT current_setting('xbook.try_id', true),  -- the task's try that spent it
     updated_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON source_reads (edition, updated_at);
+CREATE INDEX ON source_reads (try_id);
 
 CREATE VIEW xbook.source_costs AS
 SELECT edition, (updated_at AT TIME ZONE 'UTC')::date AS read_on, operation, count(*) AS requests,
     sum(posts) AS posts_read, sum(users) AS users_read, sum(cost_usd) AS cost_usd, max(updated_at) AS updated_at
 FROM xbook_store.source_reads WHERE reserved_by IS NULL GROUP BY 1, 2, 3;
-
-COMMENT ON VIEW xbook.source_costs IS
-    'What was read from the X API, and its estimated cost. Unique key: edition, read_on, operation.';
-COMMENT ON COLUMN xbook.source_costs.edition IS 'The edition that it was read for. Empty for reads outside any.';
-COMMENT ON COLUMN xbook.source_costs.read_on IS 'The UTC day of the requests, by which X bills.';
-COMMENT ON COLUMN xbook.source_costs.operation IS 'timeline, posts, search, archive, profiles or list.';
-COMMENT ON COLUMN xbook.source_costs.requests IS 'Requests that X answered. Failed ones are free, and not counted.';
-COMMENT ON COLUMN xbook.source_costs.posts_read IS 'Posts returned, with those reposted, quoted or answered.';
-COMMENT ON COLUMN xbook.source_costs.users_read IS 'Profiles returned, with the authors of posts.';
-COMMENT ON COLUMN xbook.source_costs.cost_usd IS
-    'At the prices configured then. X may charge less, since it bills a post or user once a day.';
-COMMENT ON COLUMN xbook.source_costs.updated_at IS 'When the last of these requests was answered.';
+CALL document('source_costs', 'What was read from the X API, and its estimated cost.', 'edition, read_on, operation', '{
+    "edition": "The edition that it was read for. Empty for reads outside any.",
+    "read_on": "The UTC day of the requests, by which X bills.",
+    "operation": "timeline, posts, search, archive, profiles or list.",
+    "requests": "Requests that X answered. Failed ones are free, and not counted.",
+    "posts_read": "Posts returned, with those reposted, quoted or answered.",
+    "users_read": "Profiles returned, with the authors of posts.",
+    "cost_usd": "At the prices configured then. X may charge less, since it bills a post or user once a day.",
+    "updated_at": "When the last of these requests was answered."
+}');
 
 CREATE VIEW xbook.fetches AS
 SELECT edition, handle, network, status, reason, retry_at, wait_seconds, pages, posts, updated_at
 FROM xbook_store.fetches;
-
-COMMENT ON VIEW xbook.fetches IS
-    'How far each account was fetched from X or Bluesky, and why no further. Unique key: edition, handle.';
-COMMENT ON COLUMN xbook.fetches.edition IS 'The edition that it was fetched for.';
-COMMENT ON COLUMN xbook.fetches.handle IS 'The handle as the config or the X list gives it.';
-COMMENT ON COLUMN xbook.fetches.network IS 'x or bluesky.';
-COMMENT ON COLUMN xbook.fetches.status IS
-    'fetching or waiting while under way; then ok, quiet, partial, rate_limited, private, not_found or failed.';
-COMMENT ON COLUMN xbook.fetches.reason IS 'Why it waits, is incomplete or failed. NULL otherwise.';
-COMMENT ON COLUMN xbook.fetches.retry_at IS 'When its wait ends. NULL where it met none, or got past it.';
-COMMENT ON COLUMN xbook.fetches.wait_seconds IS 'How long that wait was, from when it was met.';
-COMMENT ON COLUMN xbook.fetches.pages IS 'Pages of its timeline read so far.';
-COMMENT ON COLUMN xbook.fetches.posts IS 'Posts of the window read so far.';
-COMMENT ON COLUMN xbook.fetches.updated_at IS 'When this row last changed.';
+CALL document('fetches', 'How far each account was fetched from X or Bluesky, and why no further.',
+    'edition, handle', '{
+    "edition": "The edition that it was fetched for.",
+    "handle": "The handle as the config or the X list gives it.",
+    "network": "x or bluesky.",
+    "status": "fetching or waiting while under way; then ok, quiet, partial, rate_limited, private, not_found or failed.",
+    "reason": "Why it waits, is incomplete or failed. NULL otherwise.",
+    "retry_at": "When its wait ends. NULL where it met none, or got past it.",
+    "wait_seconds": "How long that wait was, from when it was met.",
+    "pages": "Pages of its timeline read so far.",
+    "posts": "Posts of the window read so far."
+}');

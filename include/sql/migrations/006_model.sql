@@ -16,10 +16,12 @@ CREATE TABLE model_calls (
     reserved_until timestamptz NOT NULL,  -- after this, its task is taken for dead
     gave_up boolean NOT NULL DEFAULT false,  -- the last try of a piece that met nothing but an outage
     post_ids text[],                      -- the posts in its transcript; NULL where tools chose them
+    try_id text DEFAULT current_setting('xbook.try_id', true),  -- the task's try that spent it
     started_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     updated_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON model_calls (edition, started_at);
+CREATE INDEX ON model_calls (try_id);
 
 -- How a request ended, so that asking again costs nothing.
 CREATE TABLE model_replies (
@@ -42,41 +44,36 @@ SELECT call_id, edition,
     role, prompt, variant, model, outcome, input_tokens, cached_tokens, output_tokens, estimated, cost,
     started_at, updated_at
 FROM xbook_store.model_calls;
-
-COMMENT ON VIEW xbook.model_calls IS
-    'Each request sent to a language model. A replayed reply has no row. Unique key: call_id.';
-COMMENT ON COLUMN xbook.model_calls.call_id IS 'Rises with time, and starts the name of the call''s transcript.';
-COMMENT ON COLUMN xbook.model_calls.edition IS 'The edition that the call was made for, or the label of a question.';
-COMMENT ON COLUMN xbook.model_calls.stage IS
-    'The stage that the role belongs to: analyze, synthesize, write (revisions included), edit, evaluate or ask.';
-COMMENT ON COLUMN xbook.model_calls.role IS 'analyzer, synthesizer, writer, editor, judge or orchestrator.';
-COMMENT ON COLUMN xbook.model_calls.prompt IS 'The prompt''s folder under include/prompts/.';
-COMMENT ON COLUMN xbook.model_calls.variant IS 'The prompt''s variant: primary, fallback or safe.';
-COMMENT ON COLUMN xbook.model_calls.model IS 'The model, as the config names it.';
-COMMENT ON COLUMN xbook.model_calls.outcome IS
-    'ok, malformed, faulty, truncated, refused, too_long, unsupported, unavailable or failed; '
-    'pending while the call runs, or if its task was killed.';
-COMMENT ON COLUMN xbook.model_calls.input_tokens IS 'Tokens in the prompt, cached ones included.';
-COMMENT ON COLUMN xbook.model_calls.cached_tokens IS 'The input tokens that the endpoint read from its cache.';
-COMMENT ON COLUMN xbook.model_calls.output_tokens IS 'Tokens in the reply, reasoning included.';
-COMMENT ON COLUMN xbook.model_calls.estimated IS 'True where the endpoint reported no counts, so xbook estimated them.';
-COMMENT ON COLUMN xbook.model_calls.cost IS 'At the prices configured at the time; NULL for a model with no price.';
-COMMENT ON COLUMN xbook.model_calls.started_at IS 'When the call began.';
-COMMENT ON COLUMN xbook.model_calls.updated_at IS 'When this row last changed.';
+CALL document('model_calls', 'Each request sent to a language model. A replayed reply has no row.', 'call_id', '{
+    "call_id": "Rises with time, and starts the name of the call''s transcript.",
+    "edition": "The edition that the call was made for, or the label of a question.",
+    "stage": "The stage that the role belongs to: analyze, synthesize, write (revisions included), edit, evaluate or ask.",
+    "role": "analyzer, synthesizer, writer, editor, judge or orchestrator.",
+    "prompt": "The prompt''s folder under include/prompts/.",
+    "variant": "The prompt''s variant: primary, fallback or safe.",
+    "model": "The model, as the config names it.",
+    "outcome": "ok, malformed, faulty, truncated, refused, too_long, unsupported, unavailable or failed; pending while the call runs, or if its task was killed.",
+    "input_tokens": "Tokens in the prompt, cached ones included.",
+    "cached_tokens": "The input tokens that the endpoint read from its cache.",
+    "output_tokens": "Tokens in the reply, reasoning included.",
+    "estimated": "True where the endpoint reported no counts, so xbook estimated them.",
+    "cost": "At the prices configured at the time; NULL for a model with no price.",
+    "started_at": "When the call began."
+}');
 
 CREATE VIEW xbook.model_costs AS
 SELECT edition, stage, count(*) AS calls, sum(input_tokens)::bigint AS input_tokens,
     sum(cached_tokens)::bigint AS cached_tokens, sum(output_tokens)::bigint AS output_tokens,
     CASE WHEN count(cost) = count(*) THEN sum(cost) END AS cost, max(updated_at) AS updated_at
 FROM xbook.model_calls GROUP BY edition, stage;
-
-COMMENT ON VIEW xbook.model_costs IS
-    'What each stage of an edition spent on language models, over all its revisions. Unique key: edition, stage.';
-COMMENT ON COLUMN xbook.model_costs.edition IS 'The edition, or the label of a question.';
-COMMENT ON COLUMN xbook.model_costs.stage IS 'analyze, synthesize, write (revisions included), edit, evaluate or ask.';
-COMMENT ON COLUMN xbook.model_costs.calls IS 'Requests sent, failed ones included.';
-COMMENT ON COLUMN xbook.model_costs.input_tokens IS 'Tokens in the prompts, cached ones included.';
-COMMENT ON COLUMN xbook.model_costs.cached_tokens IS 'The input tokens that the endpoint read from its cache.';
-COMMENT ON COLUMN xbook.model_costs.output_tokens IS 'Tokens in the replies.';
-COMMENT ON COLUMN xbook.model_costs.cost IS 'In the currency of the configured prices; NULL if any call had no price.';
-COMMENT ON COLUMN xbook.model_costs.updated_at IS 'When the stage''s latest call changed.';
+CALL document('model_costs', 'What each stage of an edition spent on language models, over all its revisions.',
+    'edition, stage', '{
+    "edition": "The edition, or the label of a question.",
+    "stage": "analyze, synthesize, write (revisions included), edit, evaluate or ask.",
+    "calls": "Requests sent, failed ones included.",
+    "input_tokens": "Tokens in the prompts, cached ones included.",
+    "cached_tokens": "The input tokens that the endpoint read from its cache.",
+    "output_tokens": "Tokens in the replies.",
+    "cost": "In the currency of the configured prices; NULL if any call had no price.",
+    "updated_at": "When the stage''s latest call changed."
+}');

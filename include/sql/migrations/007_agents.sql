@@ -1,6 +1,3 @@
--- A run with refresh sets this, and its model requests then miss the stored replies.
-ALTER TABLE editions ADD COLUMN draft text NOT NULL DEFAULT '';
-
 -- Every draft that a model wrote, with what the checks and the editor said of it.
 CREATE TABLE chapter_rounds (
     edition text REFERENCES editions,
@@ -24,7 +21,3 @@ CALL document('chapter_rounds', 'Each draft that a model wrote from the current 
     "draft": "The model''s own text, unchecked.",
     "critique": "What the code''s checks and the editor said of it; NULL if no editor read it."
 }');
-
--- The extractive chapter is kept beside a model's, for the editor to fall back to.
-ALTER TABLE chapter_drafts DROP CONSTRAINT chapter_drafts_stage_check,
-    ADD CHECK (stage IN ('extractive', 'written', 'edited'));

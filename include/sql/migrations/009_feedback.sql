@@ -16,11 +16,6 @@ CREATE TABLE feedback (
     undone_at timestamptz
 );
 
--- What an edition learned from, kept so that a rerun learns nothing more.
-ALTER TABLE editions
-    ADD COLUMN inherited_feedback bigint[] NOT NULL DEFAULT '{}',  -- given on earlier editions
-    ADD COLUMN corrections bigint[] NOT NULL DEFAULT '{}';         -- reviewers' rows of post_stances
-
 CREATE VIEW xbook.feedback AS
 SELECT feedback_id, edition, chapter, title, kind, coalesce(merged_into, theme_id) AS theme_id, reviewer, note,
     given_at, undone_at, greatest(given_at, undone_at, themes.updated_at) AS updated_at

@@ -1,5 +1,3 @@
-ALTER TABLE runs ADD COLUMN backfill boolean NOT NULL DEFAULT false;
-
 -- What each channel was sent. It holds no post text.
 CREATE TABLE deliveries (
     edition text REFERENCES editions,

@@ -1,11 +1,5 @@
 -- Run statistics and alerts. Neither holds a post's words or a handle, and no book is made from them.
 
--- A task names its try in this setting, so whatever it spends is counted as its own.
-ALTER TABLE model_calls ADD COLUMN try_id text DEFAULT current_setting('xbook.try_id', true);
-CREATE INDEX ON model_calls (try_id);
-ALTER TABLE source_reads ADD COLUMN try_id text DEFAULT current_setting('xbook.try_id', true);
-CREATE INDEX ON source_reads (try_id);
-
 CREATE TABLE task_tries (
     try_id text PRIMARY KEY,
     dag_id text NOT NULL,
@@ -23,6 +17,17 @@ CREATE TABLE task_tries (
 );
 CREATE INDEX ON task_tries (dag_id, run_id, task_id, map_index);
 CREATE INDEX ON task_tries (ended_at) WHERE outcome = 'failed';
+
+-- Each task's try that has begun and reported no end. It is how `watch` knows of one that was killed.
+CREATE TABLE open_tries (
+    dag_id text,
+    run_id text,
+    task_id text,
+    map_index integer,
+    try_number integer NOT NULL,
+    started_at timestamptz NOT NULL,
+    PRIMARY KEY (dag_id, run_id, task_id, map_index)
+);
 
 CREATE TABLE alerts (
     kind text,
