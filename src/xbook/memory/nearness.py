@@ -18,7 +18,7 @@ _MOST_POSTS = 30_000
 
 
 @dataclass(frozen=True)
-class Period:
+class EmbeddedPosts:
     authors: list[int]
     times: list[datetime]
     vectors: Vectors
@@ -31,7 +31,7 @@ class Period:
         return [(self.authors[index], self.times[index]) for index in close]
 
 
-def load_period(db: Database, start: datetime, end: datetime, account_ids: list[int] | None = None) -> Period:
+def posts_between(db: Database, start: datetime, end: datetime, account_ids: list[int] | None = None) -> EmbeddedPosts:
     rows = db.rows(
         "SELECT account_id, posted_at, vector FROM posts JOIN vectors ON text_hash = subject_hash "
         "AND model = (SELECT value FROM settings WHERE name = 'embedding_model') "
@@ -40,4 +40,4 @@ def load_period(db: Database, start: datetime, end: datetime, account_ids: list[
         [start, end, account_ids, _MOST_POSTS],
     )
     vectors = np.array([unpacked(row.vector) for row in rows], dtype=np.float32)
-    return Period([row.account_id for row in rows], [row.posted_at for row in rows], vectors)
+    return EmbeddedPosts([row.account_id for row in rows], [row.posted_at for row in rows], vectors)

@@ -8,7 +8,7 @@ from typing import Any
 
 from xbook.book.snapshot import History, QuietStory, Trend
 from xbook.config.calendar import DAY, Window
-from xbook.memory.nearness import load_period
+from xbook.memory.nearness import posts_between
 from xbook.memory.vectors import unpacked
 from xbook.storage.database import Database
 
@@ -57,7 +57,7 @@ def story_histories(db: Database, present: Present, today: Mapping[int, list[int
             [[str(day) for day in recorded if present.day - day <= WEEK * DAY]],
         )
     )
-    week = load_period(db, present.window.start - timedelta(days=WEEK), present.window.start)
+    week = posts_between(db, present.window.start - timedelta(days=WEEK), present.window.start)
     select = "SELECT theme_id, total FROM theme_days WHERE edition = %s AND theme_id = ANY(%s)"
     totals = dict(db.rows(select, [present.edition, list(today)]))
     histories = {}
@@ -128,7 +128,7 @@ def gone_quiet(db: Database, present: Present, active: Collection[int]) -> list[
         "GROUP BY theme_id, name, total ORDER BY posts DESC, theme_id",
         [str(present.day - DAY), list(active)],
     )
-    today = load_period(db, present.window.start, present.window.end)
+    today = posts_between(db, present.window.start, present.window.end)
     return [
         QuietStory(theme_id=row.theme_id, name=row.name, posts_before=row.posts)
         for row in rows

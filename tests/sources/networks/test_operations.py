@@ -55,6 +55,15 @@ def test_a_timeline_stops_at_its_limit_and_says_so(x, client):
     assert fetch_timeline(client, "ana", at(0), at(1440), limit=130).gaps == []
 
 
+def test_a_timeline_that_restarts_after_a_stale_token_buys_no_more_than_its_limit(x, client):
+    fill(x, "ana", 130)
+    x.interfere = lambda request: (
+        request.query.update(pagination_token="x") if "pagination_token" in request.query else None
+    )
+    fetch_timeline(client, "ana", at(0), at(1440), limit=110)
+    assert [request.query["max_results"] for request in x.timeline_requests()][:3] == ["100", "10", "10"]
+
+
 def test_the_three_errors_have_their_codes(x, client):
     x.user("bo").state = "protected"
     for handle, code in (("bo", "ACCOUNT_PRIVATE"), ("nobody", "NOT_FOUND")):

@@ -18,12 +18,13 @@ from xbook.sources.api_v2 import read_page
 from xbook.sources.fetching.failures import LimitReached, Unavailable
 from xbook.sources.fetching.network import Lookup, TimelinePage
 from xbook.sources.rows import Row, objects_in
+from xbook.sources.snowflake import time_of
 from xbook.sources.x_api.client import XClient, open_x
 from xbook.sources.x_api.problems import errors_in, subject_of, unavailable
 from xbook.sources.x_api.profiles import look_up
 from xbook.sources.x_api.search import RECENT, Search, search_pages
 from xbook.sources.x_api.timeline import timeline_page
-from xbook.sources.x_api.times import BEHIND_NOW, parse_id, parse_time, time_of
+from xbook.sources.x_api.times import BEHIND_NOW, parse_id, parse_time
 
 __all__ = ["Counts", "Found", "fetch_engagement", "fetch_thread", "fetch_timeline", "open_x", "search"]
 

@@ -8,8 +8,9 @@ from xbook.errors import InputError
 from xbook.sources.api_v2 import read_page
 from xbook.sources.fetching.failures import Refused
 from xbook.sources.fetching.network import TimelinePage
+from xbook.sources.snowflake import time_of
 from xbook.sources.x_api.client import XClient, next_token, stamp
-from xbook.sources.x_api.times import BEHIND_NOW, time_of
+from xbook.sources.x_api.times import BEHIND_NOW
 
 RECENT = timedelta(days=7) - timedelta(minutes=5)
 """Less a margin, since the limit moves while the pages are read."""

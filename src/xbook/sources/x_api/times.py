@@ -1,4 +1,4 @@
-"""Times as a person or a model types them, and the time inside an id."""
+"""Times and ids as a person or a model types them."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -8,7 +8,6 @@ from xbook.errors import InputError
 BEHIND_NOW = timedelta(seconds=15)
 """X refuses an end_time within ten seconds of its own clock."""
 
-_ID_EPOCH_MILLISECONDS = 1288834974657
 _DATE_FIRST = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -29,7 +28,3 @@ def parse_id(value: str) -> str:
     if not re.fullmatch(r"[0-9]{1,19}", value.strip()):
         raise InputError(f"{value[:40]!r} is not the id of an X post. Give the number at the end of its address.")
     return value.strip()
-
-
-def time_of(post_id: str) -> datetime:
-    return datetime.fromtimestamp(((int(post_id) >> 22) + _ID_EPOCH_MILLISECONDS) / 1000, UTC)

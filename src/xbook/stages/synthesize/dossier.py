@@ -9,7 +9,7 @@ import numpy as np
 from xbook.book.snapshot import Debate, Story
 from xbook.config.calendar import DAY
 from xbook.embedding.embedder import Vectors
-from xbook.memory.nearness import Period, load_period
+from xbook.memory.nearness import EmbeddedPosts, posts_between
 from xbook.memory.recall import WEEK
 from xbook.memory.vectors import unpacked
 from xbook.stages.synthesize.day import Day
@@ -68,9 +68,9 @@ class _Volume:
         return today / usual if today >= max(_SURGE_RATIO * usual, usual + _SURGE_POSTS) else None
 
     @cached_property
-    def _periods(self) -> tuple[Period, Period]:
+    def _periods(self) -> tuple[EmbeddedPosts, EmbeddedPosts]:
         db, window = self._day.db, self._day.plan.window
-        return load_period(db, window.start - WEEK * DAY, window.start), load_period(db, window.start, window.end)
+        return posts_between(db, window.start - WEEK * DAY, window.start), posts_between(db, window.start, window.end)
 
 
 def _repeats(day: Day, post_ids: list[str], covered: Vectors) -> float:

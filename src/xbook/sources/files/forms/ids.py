@@ -1,12 +1,12 @@
 """Ids, which spreadsheets round and in which X keeps the time."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 
 from xbook.sources.files.forms.cells import is_blank
+from xbook.sources.snowflake import time_of
 
-_X_EPOCH = datetime(2010, 11, 4, 1, 42, 54, 657_000, tzinfo=UTC)
 _DECIMAL = re.compile(r"\d+(?:[.,]\d+)?[eE]\+\d{1,3}|\d+[.,]\d+(?:[eE]\d{1,3})?", re.ASCII)
 _EXCEL_TEXT = re.compile(r"""'(\d+)'?|="(\d+)"|"(\d+)"|x(\d{15,20})""")
 _EXACT_DIGITS = 15
@@ -57,4 +57,4 @@ def time_in_id(post_id: str | None) -> datetime | None:
     """Only for what looks like one of X's ids since November 2010."""
     if post_id is None or not is_long(post_id) or is_made_up(post_id):
         return None
-    return _X_EPOCH + timedelta(milliseconds=int(post_id) >> 22)
+    return time_of(post_id)

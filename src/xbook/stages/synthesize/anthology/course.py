@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from xbook.book.arcs import Arc, Beginning, Ending, Stretch
 from xbook.config.calendar import DAY, days_of
-from xbook.memory.nearness import load_period
+from xbook.memory.nearness import posts_between
 from xbook.memory.storylines import Appearance, Storyline, was_read
 from xbook.stages.synthesize.anthology.period import Period
 
@@ -69,7 +69,7 @@ def _newcomers(period: Period, story: Storyline, posts: list[Appearance]) -> lis
     }
     new = [account for account in dict.fromkeys(post.account_id for post in posts) if account in read_before - earlier]
     # Their earlier posts on the subject may have gone to another theme.
-    said = load_period(period.day.db, period.day.plan.window.start, start.posted_at, new)
+    said = posts_between(period.day.db, period.day.plan.window.start, start.posted_at, new)
     spoke = {account for account, _ in said.near(story.total, _TOUCHES_THE_SUBJECT)}
     return [account for account in new if account not in spoke]
 
@@ -82,7 +82,7 @@ def _beginning(period: Period, story: Storyline, leader: int) -> Beginning:
     edition = date.fromisoformat(first.edition)
     if not was_read(db, [first.account_id, leader], edition - _SILENCE_DAYS * DAY, edition - DAY):
         return "unknown"
-    earlier = load_period(db, first.posted_at - _LOOK_BACK, first.posted_at).near(story.total)
+    earlier = posts_between(db, first.posted_at - _LOOK_BACK, first.posted_at).near(story.total)
     return "began" if len(earlier) < _STILL_TOLD_POSTS else "unknown"
 
 
@@ -93,5 +93,5 @@ def _ending(period: Period, story: Storyline, leader: int, silent_days: int) -> 
     since, until = date.fromisoformat(last.edition), days_of(plan.edition)[1]
     if silent_days < _SILENCE_DAYS or not was_read(db, [last.account_id, leader], since, until):
         return "unknown"
-    later = load_period(db, last.posted_at + DAY, plan.window.end).near(story.total)
+    later = posts_between(db, last.posted_at + DAY, plan.window.end).near(story.total)
     return "ended" if len(later) < _STILL_TOLD_POSTS else "unknown"
