@@ -33,7 +33,6 @@ def anthology(
     """Make a longer book that follows stories through the editions already made."""
     anthology_name(first, last)
     config = load_config(config_file)
-    with workplace(config_file, ()) as (store, env):
+    with workplace(config_file, model=model) as (store, env):
         edition = name_from_memory(store.db, config, first, last, theme)
-        env |= {"XBOOK_MODEL": model} if model else {}
         run_editions(store, env, [edition], approve=approve, refresh=refresh)

@@ -6,8 +6,9 @@ import click
 
 from xbook.book.wording import counted
 from xbook.cli.output import result, say
-from xbook.cli.services import config_option, database_url, opened_store
+from xbook.cli.services import FIND_THE_BOOK, config_option, database_url, has_editions, opened_store
 from xbook.config.loading import load_config
+from xbook.errors import InputError
 from xbook.operations import backup as backups
 from xbook.storage.store import open_store
 from xbook.upkeep.indexing import update_index
@@ -20,6 +21,8 @@ folder_argument = click.argument("folder", type=click.Path(path_type=Path))
 def backup(folder: Path) -> None:
     """Copy the database and the artifacts to a new folder."""
     with opened_store() as store:
+        if not has_editions(store):
+            raise InputError(f"The database holds no edition to back up. {FIND_THE_BOOK}")
         manifest = backups.back_up(store, folder)
     result(f"Backed up the database and {counted(len(manifest.keys), 'file')} to {folder}")
 

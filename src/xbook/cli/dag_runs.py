@@ -25,7 +25,9 @@ _SECONDS_BETWEEN_REPORTS = 5
 
 
 @contextmanager
-def workplace(config_file: Path | None, posts: Sequence[Path]) -> Iterator[tuple[Store, dict[str, str]]]:
+def workplace(
+    config_file: Path | None, posts: Sequence[Path] = (), model: str | None = None
+) -> Iterator[tuple[Store, dict[str, str]]]:
     """A migrated store, and the environment in which tasks find it."""
     with database_url() as url, open_store({"dsn": url}) as store:
         migrate(store.db)
@@ -34,6 +36,8 @@ def workplace(config_file: Path | None, posts: Sequence[Path]) -> Iterator[tuple
             env["XBOOK_CONFIG"] = str(path)
         if posts:
             env["XBOOK_POSTS"] = os.pathsep.join(str(entry.absolute()) for entry in posts)
+        if model:
+            env["XBOOK_MODEL"] = model
         yield store, env
 
 

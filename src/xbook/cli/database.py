@@ -1,6 +1,7 @@
 """xbook sql and xbook migrate."""
 
 import csv
+import os
 import re
 import sys
 from contextlib import closing
@@ -8,8 +9,9 @@ from pathlib import Path
 
 import click
 
-from xbook.cli.output import result
-from xbook.cli.services import config_option, database_url, opened_store
+from xbook import resources
+from xbook.cli.output import result, say
+from xbook.cli.services import AdvisingCommand, config_option, database_url, opened_store
 from xbook.config.loading import load_identity
 from xbook.storage import migrations
 from xbook.storage.ownership import rename_book
@@ -20,7 +22,7 @@ from xbook.storage.store import open_store
 _FORMULA = re.compile(r"\s*(?:=|[-+@][^\n]{0,200}?(?:\w\(|\|[^\n]{0,200}!))")
 
 
-@click.command()
+@click.command(cls=AdvisingCommand, advice="Put the whole query in quotes.")
 @click.argument("query")
 @click.option("--raw", is_flag=True, help="Put no ' before a cell that a spreadsheet would run as a formula.")
 def sql(query: str, raw: bool) -> None:
@@ -39,6 +41,10 @@ def sql(query: str, raw: bool) -> None:
 @click.option("--rename", is_flag=True, help="Also record the config's name as this database's and this folder's.")
 def migrate(config_file: Path | None, rename: bool) -> None:
     """Create or upgrade xbook's schemas in the database."""
+    if config_file and not rename:
+        say("Warning: --config is used only with --rename, and never chooses the database.")
+    if not os.environ.get("XBOOK_DATABASE_URL"):
+        say(f"This is the embedded database of {resources.home()}. For your Airflow's, set XBOOK_DATABASE_URL.")
     with database_url() as url, open_store({"dsn": url}) as store:
         applied = migrations.migrate(store.db)
         if rename:

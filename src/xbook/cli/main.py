@@ -1,5 +1,6 @@
 """The entry point. Exit 0 is success, 1 a failed run or check, and 2 bad usage or input."""
 
+import difflib
 import errno
 import logging
 import os
@@ -51,6 +52,16 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _loaded(cmd_name) if cmd_name in _COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Click suggests only commands that are loaded."""
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+            known = {name: name for name in _COMMANDS} | {name: f"review {name}" for name in ("approve", "reject")}
+            if close := difflib.get_close_matches(args[0], known, n=1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean `xbook {known[close[0]]}`?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in _SECTIONS.items():

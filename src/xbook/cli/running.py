@@ -9,7 +9,14 @@ from xbook import resources
 from xbook.cli.dag_runs import run_editions, workplace
 from xbook.cli.editions import editions_to_run
 from xbook.cli.output import result, say
-from xbook.cli.services import approve_option, config_option, model_option, posts_option, refresh_option
+from xbook.cli.services import (
+    AdvisingCommand,
+    approve_option,
+    config_option,
+    model_option,
+    posts_option,
+    refresh_option,
+)
 from xbook.config.calendar import parse_edition
 from xbook.config.delivery import BACKFILL_VARIABLE
 from xbook.config.loading import load_config
@@ -18,9 +25,10 @@ from xbook.local.serve import serve
 from xbook.storage.artifacts import book_folder
 
 SAMPLE_EDITIONS = ("2019-03-04", "2019-03-05", "2019-03-06")
+_REPEAT_POSTS = "Put --posts before each file, or name their folder."
 
 
-@click.command()
+@click.command(cls=AdvisingCommand, advice=f"Put --date before a date. {_REPEAT_POSTS}")
 @posts_option
 @click.option(
     "--date",
@@ -54,8 +62,7 @@ def run(
 ) -> None:
     """Make one edition, or several, with the daily DAG."""
     editions = editions_to_run(load_config(config_file, posts), first, last)
-    with workplace(config_file, posts) as (store, env):
-        env |= {"XBOOK_MODEL": model} if model else {}
+    with workplace(config_file, posts, model) as (store, env):
         env |= {BACKFILL_VARIABLE: "1" if last else ""}
         run_editions(store, env, editions, approve=approve, refresh=refresh, refetch=refetch)
 
@@ -63,7 +70,7 @@ def run(
 @click.command()
 def demo() -> None:
     """Make the fictional sample's three editions, and print where they are."""
-    with workplace(resources.bundled("include") / "sample" / "config.yaml", ()) as (store, env):
+    with workplace(resources.bundled("include") / "sample" / "config.yaml") as (store, env):
         editions = set(store.db.column("SELECT edition FROM editions"))
         if editions and editions.isdisjoint(SAMPLE_EDITIONS):
             raise InputError(
@@ -74,7 +81,7 @@ def demo() -> None:
         result(f"Read the last one: {store.artifacts.location(book_folder(SAMPLE_EDITIONS[-1]))}/book.html")
 
 
-@click.command()
+@click.command(cls=AdvisingCommand, advice=_REPEAT_POSTS)
 @posts_option
 @config_option
 @click.option("--port", default=8080, show_default=True, help="The port of the UI, on 127.0.0.1.")

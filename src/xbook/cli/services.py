@@ -4,15 +4,46 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import click
 
 from xbook import resources
+from xbook.cli.output import say
 from xbook.config.calendar import edition_name
+from xbook.errors import InputError
 from xbook.local.postgres import embedded_postgres
 from xbook.storage.migrations import migrate, require_current_schema
 from xbook.storage.ownership import require_one_book
 from xbook.storage.store import Store, open_store
+
+FIND_THE_BOOK = "If your book is elsewhere, set XBOOK_HOME or XBOOK_DATABASE_URL."
+
+
+class AdvisingCommand(click.Command):
+    """Answers an argument too many with `advice`."""
+
+    allow_extra_args = True
+
+    def __init__(self, *args: Any, advice: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._advice = advice
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if (extra := super().parse_args(ctx, args)) and not ctx.resilient_parsing:
+            raise InputError(f"{extra[0]!r} is one argument too many. {self._advice}")
+        return extra
+
+
+def _posts_path(text: str) -> Path:
+    """Tasks get these paths in XBOOK_POSTS, where the separator would cut one in two."""
+    if os.pathsep in str(Path(text).absolute()):
+        raise InputError(
+            f"--posts cannot take {text}, whose full path holds a '{os.pathsep}'. "
+            "List it under source.files in the config."
+        )
+    return Path(text)
+
 
 config_option = click.option(
     "--config",
@@ -24,7 +55,8 @@ config_option = click.option(
 posts_option = click.option(
     "--posts",
     multiple=True,
-    type=click.Path(path_type=Path),
+    type=_posts_path,
+    metavar="PATH",
     help="A file or folder of posts, in place of the configured source. May be repeated.",
 )
 model_option = click.option("--model", metavar="NAME", help="A language model, in place of the config's.")
@@ -52,5 +84,12 @@ def opened_store() -> Iterator[Store]:
             require_current_schema(store.db)
         else:
             migrate(store.db)
+            # Any folder can be a home, so a forgotten or mistyped one would pass for a book with nothing in it.
+            if not has_editions(store):
+                say(f"Warning: {resources.home()} holds no edition yet. {FIND_THE_BOOK}")
         require_one_book(store)
         yield store
+
+
+def has_editions(store: Store) -> bool:
+    return bool(store.db.value("SELECT 1 FROM editions LIMIT 1"))

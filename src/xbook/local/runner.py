@@ -1,4 +1,4 @@
-"""Runs the daily DAG without a scheduler, in one child process, on a throwaway metadata database."""
+"""Runs the daily or anthology DAG without a scheduler, in one child process, on a throwaway metadata database."""
 
 import logging
 import os
