@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from airflow.sdk import Asset
 
 from xbook.config.loading import load_config, load_identity
+from xbook.errors import InputError
 from xbook_operators.callbacks import CALLBACKS
 
 if TYPE_CHECKING:
@@ -64,6 +65,8 @@ class Deployment:
 
 def book_asset(what: Literal["books", "facts"], name: str | None = None) -> Asset:
     """For the schedule of a DAG that follows a book: `schedule=book_asset("facts", "tech")`."""
+    if what not in ("books", "facts"):
+        raise InputError(f'No task updates an asset {what!r}. Give "books" or "facts", and then the book\'s name.')
     return Asset(name=f"xbook_{what}_{name}" if name else f"xbook_{what}", group=TAG)
 
 

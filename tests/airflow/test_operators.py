@@ -10,10 +10,11 @@ from pendulum import instance
 
 from xbook.config.calendar import window_of
 from xbook.config.settings import Schedule
-from xbook.errors import XbookError
+from xbook.errors import InputError, XbookError
 from xbook.storage.endpoints import Endpoint
 from xbook_operators import review
 from xbook_operators.connections import connection_arguments, service_connection
+from xbook_operators.factory import book_asset
 from xbook_operators.schedule import edition_due, every_day
 
 
@@ -131,3 +132,9 @@ def test_a_connection_becomes_driver_arguments_without_airflows_own_extras():
 def test_a_services_connection_gives_its_address_and_key(monkeypatch, fields, address):
     monkeypatch.setattr(Connection, "get", lambda name: Connection(conn_id=name, password="key", **fields))
     assert service_connection("xbook_openai") == Endpoint(address, "key")
+
+
+def test_an_asset_that_no_task_updates_is_refused():
+    assert book_asset("facts", "tech").name == "xbook_facts_tech"
+    with pytest.raises(InputError, match='Give "books" or "facts"'):
+        book_asset("tech")

@@ -4,6 +4,7 @@
 Turns a day of posts into a cited book. Any task can be cleared at any time, **with its downstream**: the
 same posts give the same facts and the same book, and a changed book becomes a new revision.
 A task retries by itself after an outage. After bad input it fails at once, and its log ends with the fix.
+The `xbook` commands below reach this book through `XBOOK_DATABASE_URL`, or under `xbook up` through `XBOOK_HOME`.
 
 | Task | Red means | Then |
 |---|---|---|
