@@ -9,6 +9,7 @@ from email import message_from_bytes, policy
 import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
+from jinja2 import ChoiceLoader, DictLoader
 from pydantic import ValidationError
 from tests.feeds import changed
 from tests.outlets.servers import HANG_UP, WEBHOOK_SECRET, mail_server
@@ -21,6 +22,7 @@ from xbook.config.delivery import Delivery, Email
 from xbook.errors import InputError, TransientError, XbookError
 from xbook.memory.drafts import published_book
 from xbook.memory.plans import Run
+from xbook.render import outlet_templates
 from xbook.review.verdicts import record_verdict, release
 from xbook.stages.deliver import deliver_edition, mail, send_notice, webhook
 from xbook.stages.deliver.channel import Issue
@@ -29,6 +31,7 @@ from xbook.stages.deliver.ledger import Entry
 from xbook.stages.deliver.letter import MOST_BYTES, letter_for
 from xbook.stages.deliver.slack import payload_for
 from xbook.stages.plan import plan_edition
+from xbook.stages.publish import publish_edition
 from xbook.storage.endpoints import Endpoint, no_connections
 from xbook.storage.store import open_store
 
@@ -97,6 +100,31 @@ def test_a_failed_channel_neither_blocks_nor_repeats_the_other(due, mailbox, hoo
     assert (len(mailbox.messages), len(hook.payloads), statuses(due)) == (1, 1, ["sent", "sent"])
 
 
+def test_a_broken_library_template_stops_no_channel(due, mailbox, hook, monkeypatch):
+    environment = outlet_templates._environment()
+    edited = ChoiceLoader([DictLoader({"feed.xml.jinja": "{{ misspelt }}"}), environment.loader])
+    monkeypatch.setattr(environment, "loader", edited)
+    due.artifacts.delete("library")
+    with pytest.raises(XbookError, match=r"library: Cannot render library/feed\.xml"):
+        deliver_edition(due, DAY)
+    assert due.artifacts.keys("library") == []
+    assert (len(mailbox.messages), len(hook.payloads), statuses(due)) == (1, 1, ["sent", "sent"])
+
+
+def test_no_message_links_to_a_revision_that_is_still_being_copied(due, config, mailbox, hook):
+    key = f"books/{DAY}/book.json"
+    first = due.artifacts.read(key)
+    assert draft_edition(due, changed(config, book_settings={"max_chapters": 4}), DAY).book.revision.number == 2
+    record_verdict(due, DAY, "approved", "tester")
+    publish_edition(due, DAY)
+    due.artifacts.write(key, first)
+    with pytest.raises(XbookError, match=r"is not revision 2\. Clear the task publish"):
+        deliver_edition(due, DAY)
+    assert (mailbox.messages, hook.payloads) == ([], [])
+    release(due, DAY)
+    assert [message["Subject"][-12:] for message in mailbox.messages] == ["(revision 2)"]
+
+
 def test_a_gateway_that_timed_out_may_have_passed_the_message_on(due, hook):
     hook.answers = [504]
     with pytest.raises(XbookError, match="may have arrived"):
@@ -138,6 +166,15 @@ def test_a_revision_is_sent_only_when_asked(due, config, mailbox, hook, xbook):
     make_edition(due, changed(config, book_settings={"max_chapters": 3}, delivery={"revisions": True}), DAY)
     assert [message["Subject"][-12:] for message in mailbox.messages[1:]] == ["(revision 2)", "(revision 3)"]
     assert len(hook.payloads) == 3
+
+
+def test_a_resend_that_fails_does_not_let_a_revision_go_unasked(due, config, mailbox, hook, xbook):
+    deliver_edition(due, DAY)
+    mailbox.answers, hook.answers = ["554 No"], [404]
+    assert xbook(due, "deliver", DAY, "--again").exit_code == 1
+    make_edition(due, changed(config, book_settings={"max_chapters": 4}), DAY)
+    assert statuses(due) == ["failed", "failed", "skipped", "skipped"]
+    assert (len(mailbox.messages), len(hook.payloads)) == (1, 1)
 
 
 def test_a_backfill_sends_nothing_even_through_an_approval(due, config, mailbox, hook):

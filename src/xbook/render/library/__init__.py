@@ -3,9 +3,11 @@
 import json
 from functools import lru_cache
 
+from jinja2 import TemplateError
+
 from xbook.book.edition import Book
-from xbook.render.files import FILE_NAMES
-from xbook.render.library.pages import Site, pages_of
+from xbook.errors import XbookError
+from xbook.render.library.pages import Page, Site, pages_of
 from xbook.render.library.shelf import Volume, published_volumes
 from xbook.render.outlet_templates import filled, templates_digest
 from xbook.storage.database import Database
@@ -36,19 +38,29 @@ def rebuild_library(store: Store, *, only_changed: bool = False) -> None:
         volumes = published_volumes(db)
         if not volumes:
             return artifacts.delete(FOLDER)
-        downloads = {name: label for name, label in _DOWNLOADS.items() if name in FILE_NAMES}
-        shared = {"site": _site(db, volumes[0].edition), "downloads": downloads}
+        shared = {"site": _site(db, volumes[0].edition), "downloads": _DOWNLOADS}
         pages = {f"{FOLDER}/{page.path}": page for page in pages_of(volumes)}
         common = repr((shared, templates_digest()))
         wanted = {key: page.fingerprint(common) for key, page in pages.items()}
         present, written = set(artifacts.keys(FOLDER)), _manifest(store) if only_changed else {}
-        for key, page in pages.items():
-            if key not in present or written.get(key) != wanted[key]:
-                root = "../" * page.path.count("/")
-                artifacts.write(key, filled(page.template, root=root, opened=opened, **shared, **page.values).encode())
+        # All are rendered first: a page written before a failure would not be what the manifest says it is.
+        stale = (key for key in pages if key not in present or written.get(key) != wanted[key])
+        rendered = {key: _rendered(pages[key], opened=opened, **shared) for key in stale}
+        for key, content in rendered.items():
+            artifacts.write(key, content)
         for key in present - {*pages, _MANIFEST}:
             artifacts.delete(key)
         return artifacts.write(_MANIFEST, json.dumps(wanted, indent=0).encode())
+
+
+def _rendered(page: Page, **shared: object) -> bytes:
+    try:
+        return filled(page.template, root="../" * page.path.count("/"), **shared, **page.values).encode()
+    except TemplateError as error:
+        raise XbookError(
+            f"Cannot render {FOLDER}/{page.path}, so no page was written. "
+            f"{type(error).__name__}: {error}. Undo any change to include/templates."
+        ) from error
 
 
 def _site(db: Database, edition: str) -> Site:

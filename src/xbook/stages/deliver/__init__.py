@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from xbook.book.edition import Book
 from xbook.config.calendar import days_of, is_anthology
 from xbook.config.delivery import Channel
 from xbook.config.settings import Config
@@ -86,9 +87,18 @@ def _issue(store: Store, config: Config, edition: str) -> Issue:
     if book is None:
         raise XbookError(f"Edition {edition} is not published. Approve it, or clear the task publish.")
     # It is copied last, so with it the link leads to a whole book.
-    if store.artifacts.read(key) is None:
-        raise XbookError(f"{store.artifacts.location(key)} is missing. Clear the task publish.")
+    if _revision_in(store.artifacts.read(key)) != (number := book.revision.number):
+        raise XbookError(
+            f"{store.artifacts.location(key)} is missing, or is not revision {number}. Clear the task publish."
+        )
     return Issue(book, config.delivery.base_url or "")
+
+
+def _revision_in(book_json: bytes | None) -> int | None:
+    try:
+        return Book.model_validate_json(book_json or b"").revision.number
+    except ValueError:
+        return None
 
 
 def _is_backfill(db: Database, edition: str, run_id: str | None) -> bool:

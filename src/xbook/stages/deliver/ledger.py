@@ -44,7 +44,7 @@ class Entry:
     @property
     def other_revision_left(self) -> int | None:
         """The latest other revision that readers have, or may have."""
-        left = "(status IN ('sending', 'sent', 'unknown') OR reached <> '{}')"
+        left = "(status IN ('sending', 'unknown') OR sent_at IS NOT NULL OR reached <> '{}')"
         select = f"SELECT max(revision) FROM deliveries WHERE {_CHANNEL} AND revision <> %(revision)s AND {left}"
         revision: int | None = self.db.value(select, self._key)
         return revision
