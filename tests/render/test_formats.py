@@ -63,6 +63,20 @@ def test_the_pdf_keeps_within_its_margins_and_links_only_to_posts(layout):
     assert set(links) == {source.url for source in book.sources}
 
 
+@pytest.mark.parametrize(("length", "is_linked"), [(8000, True), (8001, False)])
+def test_an_address_too_long_for_a_pdf_is_not_linked(length, is_linked):
+    book, url = book_of(["The bridge is late."]), "https://example.org/".ljust(length, "a")
+    book = book.model_copy(update={"sources": (book.sources[0].model_copy(update={"url": url}),)})
+    assert (url.encode() in file_of(book, "book.pdf")) == is_linked
+
+
+def test_a_revised_epub_is_the_same_book_modified_later():
+    packages = [epub_files(book_of([], revision={"number": number}))["book/package.opf"] for number in (1, 3)]
+    assert len({re.search(r"urn:uuid:[^<]+", package)[0] for package in packages}) == 1
+    modified = [re.search(r'dcterms:modified">([^<]+)', package)[1] for package in packages]
+    assert modified == ["2021-05-02T06:00:00Z", "2021-05-02T06:00:02Z"]
+
+
 @needs_poppler
 def test_the_pdfs_contents_give_each_chapters_page(sample_book):
     pages = poppler("pdftotext", file_of(sample_book, "book.pdf"), "-layout").split("\f")
@@ -126,6 +140,16 @@ def test_a_format_that_fails_publishes_nothing(sample_store, sample_config, monk
     assert (published(), published_book(sample_store.db, LAST).revision.number) == (before, 1)
     assert make_edition(sample_store, config, LAST).revision.changes == ("Its layout changed.",)
     assert b'<figure class="card">' in published()[f"books/{LAST}/book.html"]
+
+
+def test_a_draft_file_changed_by_hand_is_not_published(store, sample_config):
+    assert draft_edition(store, sample_config, LAST).state == "held"
+    drafted = {name: store.artifacts.read(f"drafts/{LAST}/{name}") for name in FILE_NAMES}
+    for name in FILE_NAMES[:-1]:
+        store.artifacts.write(f"drafts/{LAST}/{name}", b"Unchecked words.")
+    record_verdict(store, LAST, "approved", "tester")
+    release(store, LAST)
+    assert [name for name in FILE_NAMES if store.artifacts.read(f"books/{LAST}/{name}") != drafted[name]] == []
 
 
 def test_a_short_edition_that_fails_is_named_too(monkeypatch):

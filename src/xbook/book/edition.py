@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import Literal
 
 from pydantic import computed_field, field_validator
@@ -27,6 +27,11 @@ _SHORT_BELOW = 0.8
 
 def minutes_to_read(words: int) -> int:
     return max(1, round(words / _WORDS_A_MINUTE))
+
+
+def revised_at(window_end: datetime, revision: int) -> datetime:
+    """Not the clock's time, so that a rerun gives the same bytes. Each revision is later than the last."""
+    return window_end + timedelta(seconds=revision - 1)
 
 
 class Coverage(Record):

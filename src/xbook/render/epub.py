@@ -4,7 +4,7 @@ import io
 import uuid
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
-from xbook.book.edition import Book
+from xbook.book.edition import Book, revised_at
 from xbook.book.text import Paragraph, cited_in
 from xbook.render.contents import sections_of
 from xbook.render.templates import context_of, filled
@@ -23,6 +23,7 @@ def as_epub(book: Book) -> bytes:
         "cited_on": {post_id: page for page in reversed(cited) for post_id in cited[page]},
         # The same for every revision, so that a reader's library replaces the old one.
         "identifier": uuid.uuid5(uuid.NAMESPACE_URL, f"xbook:{book.edition}:{book.title}").urn,
+        "modified": revised_at(book.window.end, book.revision.number),
     }
     files = {
         "mimetype": "application/epub+zip",

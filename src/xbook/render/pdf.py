@@ -22,6 +22,8 @@ _JOINT = regex.compile(r"(?<=\w[./])(?=\w)")
 _PIECE = regex.compile(r"\X{1,8}")
 _WIDEST_EMS = 16
 _MAY_BREAK = "\u200b"
+# Typst refuses a document with a longer one.
+_LONGEST_LINK = 8000
 _VERBATIM = ("svg", "url", "alt", "document_title")
 
 Data = dict[str, Any]
@@ -144,7 +146,7 @@ class _Manuscript:
             "initial": self._front.initial(source),
             "date": self._front.dated(source),
             "post_id": source.post_id,
-            "url": source.url,
+            "url": source.url if len(source.url or "") <= _LONGEST_LINK else None,
         }
 
 

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from typing import NamedTuple
 
-from xbook.book.edition import minutes_to_read
+from xbook.book.edition import minutes_to_read, revised_at
 from xbook.book.wording import MONTHS, day_and_month, long_date
 from xbook.config.calendar import days_of, is_anthology
 from xbook.storage.artifacts import revision_folder
@@ -59,8 +59,7 @@ class Volume:
 
     @property
     def updated(self) -> datetime:
-        """Not the clock's time, so that a rerun gives the same feed. Each revision is later than the last."""
-        return self.window_end + timedelta(seconds=self.revision - 1)
+        return revised_at(self.window_end, self.revision)
 
 
 @dataclass(frozen=True)
