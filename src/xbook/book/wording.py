@@ -28,6 +28,11 @@ def series(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def abridged(items: Sequence[str], most: int, noun: str = "other") -> list[str]:
+    """The first few, then a count of the rest."""
+    return [*items[:most], counted(len(items) - most, noun)] if len(items) > most else list(items)
+
+
 def in_turn(options: Sequence[str], turn: int) -> str:
     return options[turn % len(options)]
 
@@ -48,12 +53,17 @@ def days(first: date, last: date) -> str:
     return f"{first.day if is_one_month else day_and_month(first)} to {day_and_month(last)}"
 
 
-def period(first: date, last: date) -> str:
-    """With the year, and a whole month by its name."""
+def date_range(first: date, last: date) -> str:
+    """As in "3 to 9 March 2019"."""
     if first.year != last.year:
         return f"{long_date(first)} to {long_date(last)}"
-    is_whole_month = (first.day, first.month) == (1, last.month) and (last + timedelta(days=1)).day == 1
-    return f"{MONTHS[first.month - 1] if is_whole_month else days(first, last)} {last.year}"
+    return f"{days(first, last)} {last.year}"
+
+
+def period(first: date, last: date) -> str:
+    """As `date_range`, but a whole month goes by its name."""
+    is_whole_month = first == last.replace(day=1) and (last + timedelta(days=1)).day == 1
+    return f"{MONTHS[first.month - 1]} {last.year}" if is_whole_month else date_range(first, last)
 
 
 def local(moment: datetime, timezone: str) -> datetime:

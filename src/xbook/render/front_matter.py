@@ -11,7 +11,7 @@ from xbook.book import wording
 from xbook.book.credits import credit
 from xbook.book.edition import Book, Chapter, Coverage, Source
 from xbook.book.text import Quote
-from xbook.book.wording import counted, series
+from xbook.book.wording import abridged, counted, series
 from xbook.config.calendar import days_of, is_anthology
 from xbook.language.sentences import squeezed
 
@@ -90,8 +90,7 @@ class FrontMatter:
             sentences.append(f"There is no edition for {_runs_of(book.missing_editions)}.")
         for status, words in _GAPS.items():
             if handles := [f"@{entry.handle}" for entry in book.coverage if entry.status == status]:
-                others = [counted(len(handles) - _MOST_NAMED, "other")] * (len(handles) > _MOST_NAMED)
-                sentences.append(f"{words}: {series([*handles[:_MOST_NAMED], *others])}.")
+                sentences.append(f"{words}: {series(abridged(handles, _MOST_NAMED))}.")
         if book.withheld_claims:
             claims = counted(book.withheld_claims, "sensitive claim")
             sentences.append(f"The positions of X accounts on {claims} are withheld, as X's terms require.")
@@ -145,10 +144,8 @@ class FrontMatter:
 
     @property
     def fallback_note(self) -> str:
-        fallbacks = self.book.fallbacks
-        others = [counted(len(fallbacks) - _MOST_NAMED, "other piece")] * (len(fallbacks) > _MOST_NAMED)
-        pieces = "; ".join([*fallbacks[:_MOST_NAMED], *others])
-        return f"The extractive engine stood in for the model on {pieces}." if fallbacks else ""
+        pieces = "; ".join(abridged(self.book.fallbacks, _MOST_NAMED, "other piece"))
+        return f"The extractive engine stood in for the model on {pieces}." if pieces else ""
 
     @property
     def making(self) -> str:

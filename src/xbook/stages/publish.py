@@ -93,8 +93,8 @@ def _make_current(db: Database, book: Book) -> None:
 
 
 def _write_revision(store: Store, book: Book) -> None:
-    folder = revision_folder(book.edition, book.revision.number)
-    write_book(store.artifacts, folder, book)
+    """Not a copy of the draft's files, which nothing checks, and which anyone may have changed since."""
+    write_book(store.artifacts, revision_folder(book.edition, book.revision.number), book)
 
 
 def _copy_current(store: Store, book: Book) -> None:

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from xbook.book.edition import minutes_to_read, revised_at
-from xbook.book.wording import MONTHS, day_and_month, long_date
+from xbook.book.wording import MONTHS, date_range
 from xbook.config.calendar import days_of, is_anthology
 from xbook.storage.artifacts import revision_folder
 from xbook.storage.database import Database, query
@@ -86,13 +86,6 @@ class Story:
     @property
     def dated(self) -> str:
         return date_range(min(self.days), max(self.days))
-
-
-def date_range(first: date, last: date) -> str:
-    if first == last:
-        return long_date(last)
-    start = long_date(first) if first.year != last.year else day_and_month(first)
-    return f"{first.day if (first.year, first.month) == (last.year, last.month) else start} to {long_date(last)}"
 
 
 def published_volumes(db: Database) -> list[Volume]:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from xbook.book.edition import Book
+from xbook.book.wording import date_range
 from xbook.config.calendar import days_of, is_anthology
 from xbook.config.delivery import Channel
 from xbook.config.settings import Config
 from xbook.errors import TransientError, XbookError
 from xbook.memory.drafts import published_book
 from xbook.render.library import rebuild_library
-from xbook.render.library.shelf import date_range
 from xbook.stages.deliver.channel import Issue, Notice, NoticeKind
 from xbook.stages.deliver.ledger import Entry
 from xbook.stages.deliver.sending import send_once

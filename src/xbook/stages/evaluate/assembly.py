@@ -5,14 +5,7 @@ from collections.abc import Iterator, Sequence
 from xbook.book.edition import Book, Chapter, Layout, Source
 from xbook.book.snapshot import Material
 from xbook.book.stances import positions_on
-from xbook.book.text import (
-    Block,
-    Bullets,
-    Mention,
-    cited_in,
-    compose,
-    quote_of,
-)
+from xbook.book.text import Block, Bullets, Mention, cited_in, compose, quote_of
 from xbook.book.wording import period
 from xbook.config.calendar import days_of, is_anthology
 from xbook.stages.evaluate.changes import changes_in

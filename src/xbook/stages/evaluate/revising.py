@@ -2,7 +2,7 @@
 
 from xbook.book.edition import Book, Revision
 from xbook.book.text import quotes_in
-from xbook.book.wording import counted, series
+from xbook.book.wording import abridged, counted, series
 
 _MOST_NAMED = 5
 
@@ -44,5 +44,4 @@ def _content_changes(old: Book, new: Book) -> list[str]:
 
 
 def _names(handles: list[str]) -> str:
-    others = [counted(len(handles) - _MOST_NAMED, "other")] if len(handles) > _MOST_NAMED else []
-    return series([*(f"@{handle}" for handle in handles[:_MOST_NAMED]), *others])
+    return series(abridged([f"@{handle}" for handle in handles], _MOST_NAMED))
