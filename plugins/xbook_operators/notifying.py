@@ -14,6 +14,7 @@ from airflow.sdk import BaseNotifier, Variable, conf
 from airflow.sdk.exceptions import AirflowTaskTimeout
 from airflow.sdk.execution_time.timeout import timeout
 
+from xbook.errors import InputError
 from xbook.operations.alerts import TITLES, Alert, Kind
 from xbook_operators.deployment import NOTIFIERS_VARIABLE, Deployment, deployment_of
 from xbook_operators.links import review_path
@@ -52,6 +53,20 @@ def send_alert(context: Context, kind: Kind, text: str) -> bool:
         return False
     taken = [_notify(notifier, {**context, "alert": alert}) for notifier in notifiers]
     return any(taken) or not notifiers
+
+
+def require_notifiers_load(deployment: Deployment) -> None:
+    """A mistake in their description would otherwise show only once an alert is lost to it."""
+    if deployment.notifiers:
+        return
+    try:
+        for description in _described_in_settings():
+            _made_from(description)
+    except (ValueError, TypeError, ImportError, AttributeError) as error:
+        raise InputError(
+            f"A notifier cannot be made. Correct {NOTIFIERS_VARIABLE}, or the Airflow variable "
+            f"{NOTIFIERS_VARIABLE.lower()}, or install its provider: {error}"
+        ) from None
 
 
 def _notify(given: BaseNotifier | dict[str, Any], context: Any) -> bool:

@@ -24,14 +24,16 @@ class WatchOperator(BaseOperator):
         from xbook.operations.alerts import TITLES, raise_alerts
         from xbook.operations.statistics import record_silent_failures
         from xbook.operations.watching import matters
-        from xbook_operators.notifying import send_alert
+        from xbook_operators.notifying import require_notifiers_load, send_alert
 
         # By the clock: a run that is cleared or backfilled must not tell of what was late long ago.
-        now = datetime.now(UTC)
+        now, deployment = datetime.now(UTC), deployment_of(context)
         with task_store(context) as store:
             ask = context["ti"].get_task_states
             record_silent_failures(store.db, lambda dag_id, runs: ask(dag_id=dag_id, run_ids=runs), now)
-            found = matters(store, deployment_of(context).identity.schedule, now)
+            found = matters(store, deployment.identity.schedule, now)
             raise_alerts(store.db, found, partial(send_alert, context), now)
-        for kind in TITLES:
-            stats.gauge(f"xbook.{self.dag_id}.{kind}", sum(matter.kind == kind for matter in found))
+            for kind in TITLES:
+                stats.gauge(f"xbook.{self.dag_id}.{kind}", sum(matter.kind == kind for matter in found))
+            # Last, so that the notifiers that do load have had their alerts.
+            require_notifiers_load(deployment)

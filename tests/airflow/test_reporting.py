@@ -18,6 +18,7 @@ from xbook_operators.dags.daily import daily_dag
 from xbook_operators.deployment import Deployment
 from xbook_operators.factory import airflow_dags
 from xbook_operators.task import task_store
+from xbook_operators.watch import WatchOperator
 
 
 class Keeping(BaseNotifier):
@@ -137,6 +138,28 @@ def test_a_setting_describes_the_bundled_dags_notifiers(inbox, monkeypatch, sett
 def test_a_bad_description_leaves_the_alert_unsent(monkeypatch, described):
     monkeypatch.setenv("XBOOK_NOTIFIERS", described)
     assert not notifying.send_alert(context_of(), "late", "")
+
+
+@pytest.mark.parametrize(
+    ("described", "cause"),
+    [
+        ("smtp", "must be JSON"),
+        ('{"class": "no.Such"}', "No module named 'no'"),
+        ('{"class": "team.Keping"}', "no attribute 'Keping'"),
+        ('{"class": "team.Keeping", "to": "me"}', "unexpected keyword argument 'to'"),
+    ],
+)
+def test_a_bad_description_fails_the_watch_before_any_alert_is_due(in_store, inbox, monkeypatch, described, cause):
+    monkeypatch.setitem(sys.modules, "team", SimpleNamespace(Keeping=Keeping))
+    monkeypatch.setattr("xbook.operations.watching.matters", lambda *_: [])
+    context, watch = context_of(), WatchOperator(task_id="watch")
+    context["ti"].get_task_states = lambda **_: {}
+    monkeypatch.setenv("XBOOK_NOTIFIERS", json.dumps({"class": "team.Keeping", "file": inbox.file}))
+    watch.execute(context)
+    assert inbox.read() == []
+    monkeypatch.setenv("XBOOK_NOTIFIERS", described)
+    with pytest.raises(AirflowFailException, match=f"Correct XBOOK_NOTIFIERS.*{cause}"):
+        watch.execute(context)
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_no_message_links_to_a_revision_that_is_still_being_copied(due, config, 
     record_verdict(due, DAY, "approved", "tester")
     publish_edition(due, DAY)
     due.artifacts.write(key, first)
-    with pytest.raises(XbookError, match=r"is not revision 2\. Clear the task publish"):
+    with pytest.raises(TransientError, match=r"is not revision 2\. Clear the task publish"):
         deliver_edition(due, DAY)
     assert (mailbox.messages, hook.payloads) == ([], [])
     release(due, DAY)

@@ -13,7 +13,8 @@ itself:** none for a task that was killed, or that failed within an hour of the 
 | the source looks stale | The last four editions had no post from any account. | Check the export job, or the accounts. Then clear `plan` in those runs. |
 | a budget is nearly spent | An edition used 80% of its X reads or model tokens. Past the ceiling, accounts are cut short and chapters are extractive. | Raise the key that it names, or follow fewer accounts. |
 
-- **`watch` is red:** the database is out of reach, not migrated, or another book's. Mend it; the next run catches up.
+- **`watch` is red:** the database is out of reach, not migrated, or another book's, or a notifier is described wrongly.
+  Mend it; the next run catches up.
 - **`watch` is green, and no alert came:** no notifier is set, or one failed, and the log says how. Each run
   tries a failed one again.
 """  # noqa: E501

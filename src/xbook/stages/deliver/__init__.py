@@ -86,9 +86,9 @@ def _issue(store: Store, config: Config, edition: str) -> Issue:
     book, key = published_book(store.db, edition), f"{book_folder(edition)}/book.json"
     if book is None:
         raise XbookError(f"Edition {edition} is not published. Approve it, or clear the task publish.")
-    # It is copied last, so with it the link leads to a whole book.
+    # It is copied last, so with it the link leads to a whole book. Another run may be copying it now.
     if _revision_in(store.artifacts.read(key)) != (number := book.revision.number):
-        raise XbookError(
+        raise TransientError(
             f"{store.artifacts.location(key)} is missing, or is not revision {number}. Clear the task publish."
         )
     return Issue(book, config.delivery.base_url or "")
