@@ -1,6 +1,6 @@
 """Every speed and memory ratio, from one run: `XBOOK_TEST_DATA=<folder> make benchmark`.
 
-Run it on an idle Linux machine. Times are wall-clock, and each is the median of its repeats.
+Run it on an idle Linux machine. Times are wall-clock medians, and the sides of a ratio take turns.
 """
 
 import argparse
@@ -47,9 +47,11 @@ class Benchmark:
         self._usual, self._large, self._folder, self._repeats = data / "usual", data / "large", folder, repeats
 
     def edition(self) -> None:
-        usual, empty = self._usual_day, self._median(lambda: self._run(USUAL, like=self._usual_day))
+        shape = self._usual_day
+        usual, empty, demo = self._in_turn(
+            lambda: self._run(USUAL), lambda: self._run(USUAL, like=shape), lambda: command(self._nothing, "demo")
+        )
         ratio("A usual edition under `xbook run`, to empty tasks", usual.seconds, empty.seconds, "≤ 1.5")
-        demo = self._median(lambda: command(self._nothing, "demo"))
         ratio("`xbook demo` in a new home, to the same", demo.seconds, empty.seconds, "≤ 4")
         ratio("Rendering every format, to the same", rendering_seconds(Book(**usual.book)), empty.seconds, "< 0.2")
 
@@ -61,7 +63,9 @@ class Benchmark:
         ratio("A usual edition on a scheduler, to empty tasks", median(real), median(empty), "≤ 2")
 
     def month(self) -> None:
-        second, last = (self._median(lambda day=day: self._run(day)) for day in (SECOND, LAST))
+        second, last, young = self._in_turn(
+            lambda: self._run(SECOND), lambda: self._run(LAST), lambda: run(self._homes[SECOND], self._usual, LAST)
+        )
         report(
             "Day 28 to day 2, per post",
             f"{(last.seconds / last.posts) / (second.seconds / second.posts):.2f}",
@@ -69,7 +73,6 @@ class Benchmark:
             f"{last.seconds:.1f} s for {last.posts} posts, against {second.seconds:.1f} s for {second.posts}",
         )
         # Most of a run is Airflow's fixed cost, so the row above mostly compares the two days' sizes.
-        young = self._median(lambda: run(self._homes[SECOND], self._usual, LAST))
         ratio("Day 28's posts on 27 days of memory, to on one", last.seconds, young.seconds, "≤ 1.2")
 
     def tenfold(self) -> None:
@@ -78,7 +81,7 @@ class Benchmark:
         config = self._folder / "tenfold.yaml"
         config.write_text(json.dumps({"target_accounts": [{"handle": handle} for handle in handles]}))
         large = run(self._homes[EMPTY], self._large, USUAL, "--config", config)
-        usual = self._median(lambda: run(self._homes[EMPTY], self._usual, USUAL))
+        [usual] = self._in_turn(lambda: run(self._homes[EMPTY], self._usual, USUAL))
         ratio(f"The tenfold day ({large.posts:,} posts), to a usual one", large.seconds, usual.seconds, "≤ 10")
         report("Its peak memory, all tasks in one process", f"{large.peak_mib:.0f} MiB", "≤ 1,024", "")
 
@@ -113,13 +116,16 @@ class Benchmark:
 
     @cached_property
     def _usual_day(self) -> Timing:
-        return self._median(lambda: self._run(USUAL))
+        return self._run(USUAL)
 
     def _run(self, edition: str, like: Timing | None = None) -> Timing:
         return run(self._homes[edition], self._usual, edition, like=like)
 
-    def _median(self, measure: Callable[[], Timing]) -> Timing:
-        return sorted((measure() for _ in range(self._repeats)), key=lambda timing: timing.seconds)[self._repeats // 2]
+    def _in_turn(self, *sides: Callable[[], Timing]) -> list[Timing]:
+        """Each side's median. They take turns, so that a machine that slows down slows them all."""
+        rounds = [[side() for side in sides] for _ in range(self._repeats)]
+        by_side = (sorted(timings, key=lambda timing: timing.seconds) for timings in zip(*rounds, strict=True))
+        return [timings[self._repeats // 2] for timings in by_side]
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """Finding themes from vectors: beside BERTopic on a real day, and at the limit of an edition."""
 
-import resource
 import subprocess
 import sys
 import time
@@ -54,7 +53,9 @@ def _main(contender: str, file: str) -> None:
 
         start = time.perf_counter()
         find_themes(vectors, [])
-        print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+        # Not getrusage, whose peak is the parent's where that is higher.
+        peak_kib = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+        print(time.perf_counter() - start, int(peak_kib) / 1024)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -50,19 +50,20 @@ def copy_of(home: Path, **env: str) -> Iterator[tuple[Path, dict[str, str]]]:
         yield copy, own | {"XBOOK_HOME": str(copy), **env}
 
 
+def measured(arguments: list[object], folder: Path, env: dict[str, str] | None = None) -> Timing:
+    """Runs in `folder`, and leaves its output there."""
+    launcher = [sys.executable, Path(__file__).with_name("launcher.py"), folder / "measured"]
+    with (folder / "output").open("w") as output:
+        if subprocess.call([*launcher, *map(str, arguments)], env=env, cwd=folder, stdout=output, stderr=output):
+            sys.exit(f"{' '.join(map(str, arguments))} failed:\n{(folder / 'output').read_text()}")
+    return Timing(*map(float, (folder / "measured").read_text().split()))
+
+
 def command(home: Path, *arguments: object, edition: str = "", **env: str) -> Timing:
-    with copy_of(home, **env) as (copy, environment), (copy / "output").open("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [*XBOOK, *map(str, arguments)], env=environment, cwd=copy, stdout=output, stderr=output
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            output.seek(0)
-            sys.exit(f"xbook {arguments[0]} failed:\n{output.read()}")
+    with copy_of(home, **env) as (copy, environment):
+        timing = measured([*XBOOK, *arguments], copy, environment)
         book = json.loads((copy / "books" / edition / "book.json").read_text()) if edition else None
-    return Timing(seconds, usage.ru_maxrss / 1024, book)
+    return replace(timing, book=book)
 
 
 def run(home: Path, posts: Path, edition: str, *options: object, like: Timing | None = None) -> Timing:
