@@ -17,13 +17,16 @@ from xbook.errors import InputError
 
 if TYPE_CHECKING:
     from xbook.storage.endpoints import Endpoint
+    from xbook.storage.kept_connections import KeptConnections
     from xbook.storage.store import Store
 
 CONNECTION_ID = "xbook_postgres"
 
 
 @contextmanager
-def book_store(own_name: str | None, find: Callable[[str], Any] | None = None) -> Iterator[Store]:
+def book_store(
+    own_name: str | None, find: Callable[[str], Any] | None = None, kept: KeptConnections | None = None
+) -> Iterator[Store]:
     """`find` looks a connection up outside a task."""
     from xbook.storage.endpoints import OwnConnections
     from xbook.storage.places import Places
@@ -33,7 +36,7 @@ def book_store(own_name: str | None, find: Callable[[str], Any] | None = None) -
     shared = partial(service_connection, find=find)
     connections = OwnConnections(own_name, shared) if own_name else shared
     places = Places(partial(s3_client, find=find), resources.home() / "named" / own_name if own_name else None)
-    with open_store(_database_arguments(find, own_name), connections, places) as store:
+    with open_store(_database_arguments(find, own_name), connections, places, kept) as store:
         yield store
 
 

@@ -20,10 +20,11 @@ from xbook.config.anthology import theme_of
 from xbook.config.calendar import days_of, is_anthology
 from xbook.errors import InputError, XbookError
 from xbook.local.events import RunEnded, RunRequest, TaskEvent, TaskState
+from xbook.storage.kept_connections import KeptConnections
 from xbook_operators import callbacks
 from xbook_operators.account import ScrapeOperator
 from xbook_operators.review import DraftSensor
-from xbook_operators.task import cause_of
+from xbook_operators.task import InlineRun, cause_of
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -48,8 +49,10 @@ class InlineRuns:
         self._task_id = self._label = ""
         self.log_handler = _Forwarder(self._tell)
         self._dags: dict[str, DAG] = {}
+        self._run = InlineRun(KeptConnections())
 
     def run(self, request: RunRequest) -> RunEnded:
+        self._run.edition = None
         job, conf = "daily", request.model_dump()
         if is_anthology(request.edition):
             first, last = map(str, days_of(request.edition))
@@ -70,8 +73,8 @@ class InlineRuns:
         if isinstance(task, DraftSensor | ScrapeOperator):
             task.waits = False
         task.outlets = []  # No DAG can follow an asset of a throwaway Airflow.
-        task.on_execute_callback = [partial(self._observe, "started")]
-        task.on_success_callback = [partial(self._observe, "succeeded"), callbacks.on_success]
+        task.on_execute_callback = [self._run.enter, partial(self._observe, "started")]
+        task.on_success_callback = [partial(self._observe, "succeeded"), callbacks.on_success, self._run.leave]
         task.on_skipped_callback = [partial(self._observe, "skipped"), callbacks.on_skipped]
         task.on_retry_callback = [partial(self._observe, "retrying"), callbacks.on_retry]
         # Whoever typed the command sees the failure, and needs no alert.

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from airflow.sdk.exceptions import AirflowRescheduleException
 
+from xbook_operators.task import inline_run_of
+
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
@@ -17,6 +19,8 @@ def wait_for_previous_step(context: Context) -> None:
     When a rerun maps over more accounts or chapters than before, Airflow starts the added instances
     without looking at their upstream. It does look when a task is rescheduled.
     """
+    if inline_run_of(context):
+        return
     instance = context["ti"]
     states = instance.get_task_states(
         dag_id=instance.dag_id,

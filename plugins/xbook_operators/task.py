@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, cast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
 
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
@@ -17,11 +18,31 @@ if TYPE_CHECKING:
 
     from xbook.config.settings import Config
     from xbook.operations.statistics import Try
+    from xbook.storage.kept_connections import KeptConnections
     from xbook.storage.store import Store
 
 PLAN_TASK_ID = "plan"
 EDITION_KEY = "edition"
 _KEPT_EDITION = "xbook_edition"
+_INLINE_RUN = "xbook_inline_run"
+
+
+@dataclass
+class InlineRun:
+    """What the tasks of `xbook run` share. They run in one process, and none is ever cleared."""
+
+    connections: KeptConnections
+    edition: str | None = None
+
+    def enter(self, context: Context) -> None:
+        cast(dict[str, Any], context).update({_INLINE_RUN: self, _KEPT_EDITION: self.edition})
+
+    def leave(self, context: Context) -> None:
+        self.edition = cast(dict[str, str | None], context).get(_KEPT_EDITION)
+
+
+def inline_run_of(context: Context) -> InlineRun | None:
+    return cast(dict[str, InlineRun], context).get(_INLINE_RUN)
 
 
 @contextmanager
@@ -46,8 +67,8 @@ def own_store(context: Context) -> Iterator[Store]:
     from xbook.storage.migrations import require_current_schema
     from xbook.storage.ownership import require_own_database
 
-    deployment = deployment_of(context)
-    with book_store(deployment.own_name) as store:
+    deployment, inline = deployment_of(context), inline_run_of(context)
+    with book_store(deployment.own_name, kept=inline.connections if inline else None) as store:
         require_current_schema(store.db)
         require_own_database(store.db, deployment.identity.name)
         yield store

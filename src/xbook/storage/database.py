@@ -53,6 +53,9 @@ class Database:
         self.connection.autocommit = True
         self._now: datetime | None = None
         self._in_transaction = False
+        self.set_up_session()
+
+    def set_up_session(self) -> None:
         keepalives = "".join(f"SET tcp_{name} = {value}; " for name, value in _KEEPALIVES.items())
         # Compiling a query costs more than any of ours takes to run.
         self.execute(f"{keepalives}SET search_path = {PRIVATE_SCHEMA}, public; SET timezone = 'UTC'; SET jit = off")

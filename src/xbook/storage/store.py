@@ -11,6 +11,7 @@ from xbook.errors import TransientError
 from xbook.storage.artifacts import Artifacts
 from xbook.storage.database import Database
 from xbook.storage.endpoints import Connections, Endpoint, Service, find_endpoint, no_connections
+from xbook.storage.kept_connections import KeptConnections
 from xbook.storage.places import Places, recorded_storage
 
 
@@ -27,12 +28,15 @@ class Store:
 
 @contextmanager
 def open_store(
-    connection: Mapping[str, Any], connections: Connections = no_connections, places: Places | None = None
+    connection: Mapping[str, Any],
+    connections: Connections = no_connections,
+    places: Places | None = None,
+    kept: KeptConnections | None = None,
 ) -> Iterator[Store]:
     """`connection` holds the arguments of psycopg2.connect."""
     known = places or Places()
     try:
-        with closing(Database(connection)) as db:
+        with kept.open(connection) if kept else closing(Database(connection)) as db:
             yield Store(db, Artifacts(lambda: known.of(recorded_storage(db))), connections, known)
     except psycopg2.Error as error:
         # A server that dies in the middle of a statement can raise the bare base class.
