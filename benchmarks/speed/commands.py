@@ -47,6 +47,7 @@ def copy_of(home: Path, **env: str) -> Iterator[tuple[Path, dict[str, str]]]:
         own = {
             name: value for name, value in os.environ.items() if name == "XBOOK_CACHE" or not name.startswith("XBOOK_")
         }
+        own.pop("PYTHONDONTWRITEBYTECODE", None)  # A warm run has its bytecode, as an installed wheel does.
         yield copy, own | {"XBOOK_HOME": str(copy), **env}
 
 

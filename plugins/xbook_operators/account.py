@@ -9,7 +9,7 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowRescheduleException
 
 from xbook_operators.mapping import wait_for_previous_step
-from xbook_operators.task import edition_of, task_store
+from xbook_operators.task import edition_of, inline_run_of, task_store
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -46,6 +46,10 @@ class ScrapeOperator(_AccountOperator):
         try:
             with task_store(context) as store:
                 scrape_account(store, edition_of(context), self.handle, refetch=context["params"]["refetch"], turn=turn)
+                if inline_run_of(context):
+                    from xbook.stages.analyze import begin_analysis
+
+                    begin_analysis(store, edition_of(context), self.handle)
         except ComeBackLater as wait:
             raise AirflowRescheduleException(wait.at) from None  # type: ignore[no-untyped-call]
 

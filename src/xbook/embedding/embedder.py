@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,8 @@ class Embedder:
         self.model = model
         # Posts' vectors are stored, but the phrases that might name a story come up again and again.
         self._vector_of = lru_cache(_REMEMBERED)(self._embed_one)
+        self._begun: dict[str, Future[Vectors]] = {}
+        self._background = ThreadPoolExecutor(1)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One unit vector a row."""
@@ -38,13 +40,23 @@ class Embedder:
         distinct = list(dict.fromkeys(texts))
         # An int8 model's output depends on its batch, enough to change the themes: one text a call.
         with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:
-            vectors = dict(zip(distinct, threads.map(self._vector_of, distinct), strict=True))
+            vectors = dict(zip(distinct, threads.map(self._collected, distinct), strict=True))
         return np.stack([vectors[text] for text in texts])
+
+    def begin(self, texts: Sequence[str]) -> None:
+        """Starts on texts that `embed` will soon be asked for, on a thread of its own. Any error is raised there."""
+        for text in texts:
+            if text not in self._begun and len(self._begun) < _REMEMBERED:
+                self._begun[text] = self._background.submit(self._vector_of, text)
 
     def fetch(self) -> None:
         """Downloads the model's files unless they are here already."""
         self._file(_TOKENIZER)
         self._file(_WEIGHTS)
+
+    def _collected(self, text: str) -> Vectors:
+        begun = self._begun.pop(text, None)
+        return begun.result() if begun and not begun.cancel() else self._vector_of(text)
 
     def _embed_one(self, text: str) -> Vectors:
         ids = list(self._tokenizer.encode(text[:_MAX_CHARACTERS]).ids)

@@ -23,8 +23,7 @@ def vectors_for(db: Database, model: str, texts: Sequence[str]) -> Vectors:
     if not texts:
         return np.zeros((0, 0), dtype=np.float32)
     hashes = [text_hash(text) for text in texts]
-    stored = db.rows("SELECT text_hash, vector FROM vectors WHERE model = %s AND text_hash = ANY(%s)", [model, hashes])
-    found = {row.text_hash: unpacked(row.vector) for row in stored}
+    found = _stored_vectors(db, model, hashes)
     missing = dict(sorted((key, text) for key, text in zip(hashes, texts, strict=True) if key not in found))
     found.update(zip(missing, embedder_for(model).embed(list(missing.values())), strict=True))
     db.execute_many(
@@ -32,6 +31,18 @@ def vectors_for(db: Database, model: str, texts: Sequence[str]) -> Vectors:
         [(model, key, packed(found[key])) for key in missing],
     )
     return np.stack([found[key] for key in hashes])
+
+
+def begin_vectors_for(db: Database, model: str, texts: Sequence[str]) -> None:
+    """Starts in the background what a later `vectors_for` in this process would wait for. It stores nothing."""
+    by_hash = {text_hash(text): text for text in texts}
+    found = _stored_vectors(db, model, list(by_hash))
+    embedder_for(model).begin([text for key, text in by_hash.items() if key not in found])
+
+
+def _stored_vectors(db: Database, model: str, hashes: list[str]) -> dict[str, Vectors]:
+    stored = db.rows("SELECT text_hash, vector FROM vectors WHERE model = %s AND text_hash = ANY(%s)", [model, hashes])
+    return {row.text_hash: unpacked(row.vector) for row in stored}
 
 
 def require_stored_embedding(db: Database, model: str) -> None:

@@ -12,7 +12,7 @@ from xbook.memory.claims import claims_to_judge, withdraw_stances
 from xbook.memory.plans import Plan, draft_of, load_plan
 from xbook.memory.posts import ReadPost, refuse_reused_ids, save_posts
 from xbook.memory.tombstones import load_tombstones
-from xbook.memory.vectors import vectors_for
+from xbook.memory.vectors import begin_vectors_for, vectors_for
 from xbook.posts import Post
 from xbook.sources.raw import RawFile
 from xbook.stages.analyze.extractive import Feed, analyze_feed
@@ -31,6 +31,14 @@ def analyze_account(store: Store, edition: str, handle: str) -> None:
     with recording_failure(store.db, edition, handle, "analyze"):
         raw = _raw_file(store, edition, account.handle)
         _analyze(store, plan, account, raw.without(load_tombstones(store.db)))
+
+
+def begin_analysis(store: Store, edition: str, handle: str) -> None:
+    """For a process that will also analyse the account: an idle core embeds its posts meanwhile."""
+    plan = load_plan(store.db, edition)
+    if account := plan.account(handle):
+        subjects = map(subject_text, _raw_file(store, edition, account.handle).posts)
+        begin_vectors_for(store.db, plan.config.embedding.model, list(filter(None, subjects)))
 
 
 def _raw_file(store: Store, edition: str, handle: str) -> RawFile:
