@@ -65,7 +65,7 @@ for module_name, members in {
     "memory.drafts": {"standing": standing},
     "stages.plan": {"plan_edition": plan_edition},
     "stages.scrape": {"scrape_account": stage("scrape")},
-    "stages.analyze": {"analyze_account": stage("analyze")},
+    "stages.analyze": {"analyze_account": stage("analyze"), "begin_analysis": lambda *_: None},
     "stages.synthesize": {"synthesize_edition": stage("synthesize", lambda: script()["chapters"])},
     "stages.write": {"write_chapter": stage("write")},
     "stages.edit": {"edit_chapter": stage("edit")},
