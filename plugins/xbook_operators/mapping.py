@@ -19,7 +19,7 @@ def wait_for_previous_step(context: Context) -> None:
     When a rerun maps over more accounts or chapters than before, Airflow starts the added instances
     without looking at their upstream. It does look when a task is rescheduled.
     """
-    if inline_run_of(context):
+    if inline_run_of(context):  # It is never cleared, so its mapping never grows.
         return
     instance = context["ti"]
     states = instance.get_task_states(

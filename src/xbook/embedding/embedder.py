@@ -44,7 +44,7 @@ class Embedder:
         return np.stack([vectors[text] for text in texts])
 
     def begin(self, texts: Sequence[str]) -> None:
-        """Starts on texts that `embed` will soon be asked for, on a thread of its own. Any error is raised there."""
+        """Starts on texts that `embed` will soon be asked for, on a thread of its own. `embed` raises any error."""
         for text in texts:
             if text not in self._begun and len(self._begun) < _REMEMBERED:
                 self._begun[text] = self._background.submit(self._vector_of, text)
