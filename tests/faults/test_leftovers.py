@@ -3,11 +3,15 @@
 import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
+import psutil
 import pytest
+from tests.faults.scenarios import full_suite
+from tests.local.waiting import gone
 from tests.plain_postgres import plain_postgres
 
+from xbook.local.postgres import embedded_postgres
 from xbook.storage.artifacts import Artifacts
 from xbook.storage.database import Database
 
@@ -35,6 +39,21 @@ def test_both_ends_of_a_connection_probe_a_silent_peer_within_minutes():
         server = [db.value("SELECT setting FROM pg_settings WHERE name = %s", [f"tcp_{name}"]) for name in names]
     for idle, interval, count in (map(int, end) for end in (client, server)):
         assert 0 < idle + interval * count <= 120
+
+
+@full_suite
+def test_an_embedded_postgres_that_hangs_on_its_way_down_is_stopped(tmp_path, monkeypatch):
+    """As one can that is stopped while it recovers from a full disk. It would turn every later command away."""
+    monkeypatch.setattr("xbook.local.postgres._PATIENCE_SECONDS", 60)
+    with ExitStack() as exits:
+        with embedded_postgres(tmp_path) as url, closing(Database({"dsn": url})) as db:
+            db.execute("CREATE TABLE public.kept AS SELECT 1")
+            stuck = psutil.Process(db.value("SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'"))
+            exits.callback(lambda: gone([stuck]) or stuck.resume())
+            stuck.suspend()
+        assert gone([stuck])
+    with embedded_postgres(tmp_path) as url, closing(Database({"dsn": url})) as db:
+        assert db.value("SELECT * FROM kept") == 1
 
 
 def test_a_command_on_a_full_disk_names_the_fix(xbook, monkeypatch):

@@ -19,6 +19,7 @@ from typing import Any
 SUPERUSER = "xbook"
 PORT = 5432
 
+_STOP_SECONDS = 10
 _PR_SET_PDEATHSIG = 1
 _PR_SET_SECUREBITS = 28
 _PR_CAP_AMBIENT = 47
@@ -38,7 +39,7 @@ def keep(programs: Path, version: int, data: Path, sockets: Path, users: int, ru
         (data / "postmaster.pid").unlink(missing_ok=True)
         (sockets / f".s.PGSQL.{PORT}.lock").unlink(missing_ok=True)
         server = _start([programs / "postgres", "-D", data, *_settings(sockets)], pass_fds=[running])
-        signal.signal(signal.SIGTERM, lambda *_: server.send_signal(signal.SIGINT))
+        signal.signal(signal.SIGTERM, lambda *_: _stop(server))
         threading.Thread(target=_stop_when_unused, args=(server, users), daemon=True).start()
         return server.wait()
     finally:
@@ -61,7 +62,15 @@ def _settings(sockets: Path) -> list[str]:
 
 def _stop_when_unused(server: subprocess.Popen[bytes], users: int) -> None:
     fcntl.flock(users, fcntl.LOCK_EX)
+    _stop(server)
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    """Postgres can hang for good if asked while it recovers from a crash. Stopping it at once loses no commit."""
     server.send_signal(signal.SIGINT)
+    at_once = threading.Timer(_STOP_SECONDS, server.send_signal, [signal.SIGQUIT])
+    at_once.daemon = True
+    at_once.start()
 
 
 def _create(programs: Path, version: int, data: Path) -> None:
