@@ -20,7 +20,8 @@ from importlib import import_module
 from multiprocessing.connection import Listener
 from pathlib import Path
 
-_CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir", "socket.connect", "http.client.send"}
+_CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir"}
+_REQUESTS = {"socket.connect", "http.client.send", "smtplib.send"}
 _WAITS_SHORTENED_BY = 50
 _REMEMBERING = ContextVar("remembering", default=False)
 
@@ -52,8 +53,10 @@ class Moments:
     def audit(cls, event, arguments):
         if _REMEMBERING.get():
             return
-        if event in _CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
-            cls.pass_one("request" if event.startswith(("socket", "http")) else "file")
+        if event in _REQUESTS:
+            cls.pass_one("request")
+        elif event in _CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+            cls.pass_one("file")
 
 
 def serve(folder):
@@ -111,7 +114,7 @@ def _warm(folder):
 
     import xbook.stages
     from xbook.embedding.embedder import Embedder
-    from xbook.render import files
+    from xbook.render import files, template_folders
     from xbook.storage.database import Database
 
     for module in pkgutil.walk_packages(xbook.stages.__path__, "xbook.stages."):
@@ -124,6 +127,21 @@ def _warm(folder):
     sys.addaudithook(Moments.audit)
     Embedder._embed_one = _remembered(Embedder._embed_one, folder)
     files._files = _remembered(files._files, folder)
+    templates = template_folders._CompiledTemplates
+    templates.dump_bytecode = _without_moments(templates.dump_bytecode)
+
+
+def _without_moments(function):
+    """For what only a cold cache writes, which would number the first run's moments unlike any later one's."""
+
+    def quietly(*arguments):
+        before = _REMEMBERING.set(True)
+        try:
+            function(*arguments)
+        finally:
+            _REMEMBERING.reset(before)
+
+    return quietly
 
 
 def _remembered(function, folder):
