@@ -17,12 +17,28 @@ from tests.sources.networks.x_payloads import (
 )
 
 from xbook.posts import Engagement
+from xbook.resources import bundled
+from xbook.sources.files import read_files
 
 TOKEN = "AAAAstand-in%2Ftoken"
 UNAVAILABLE = Answer(503, b"<html>Service Unavailable</html>")
 
 _DEPTH = 3200
 _WEEK = timedelta(days=7)
+
+
+def sample_for_x():
+    """The fictional sample, under ids that X could have."""
+    posts = read_files([bundled("include") / "sample" / "posts.jsonl"]).posts
+    ids = {post.post_id: id_at(post.posted_at, number) for number, post in enumerate(posts)}
+
+    def renamed(entry):
+        return entry and entry.model_copy(update={"post_id": ids.get(entry.post_id)})
+
+    return [
+        renamed(post).model_copy(update={"embedded": renamed(post.embedded), "parent": renamed(post.parent)})
+        for post in posts
+    ]
 
 
 class _Invalid(Exception):

@@ -16,7 +16,10 @@ from xbook.render.short import SHORT_FILES
 from xbook.storage.database import Database
 
 # These count the tries themselves, as transcripts and logs do.
-_RECORDS_OF_TRIES = ["runs", "model_calls", "model_costs", "deliveries", "task_statistics", "run_statistics", "alerts"]
+_RECORDS_OF_TRIES = [
+    *("runs", "task_statistics", "run_statistics", "alerts"),
+    *("model_calls", "model_costs", "source_costs", "deliveries"),
+]
 # A sequence skips what was rolled back, and a fact's id holds its account's.
 _OPAQUE_IDS = {"version_id", "verdict_id", "fact_id"}
 _CLOCK_TIME = re.compile(r"20[2-9]\d-\d\d-\d\dT[\d:.]+\+00:00")  # The sample is set in 2019.

@@ -85,6 +85,14 @@ def on_small_disk(new_bench, sample_config, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def on_small_postgres(_worker, sample_config, tmp_path_factory):
+    folder, home, posts = map(tmp_path_factory.mktemp, ["disk", "home", "posts"])
+    with small_disk(folder, for_postgres=True) as disk, Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
+        postgres.move_to(disk)
+        yield Scenarios("small Postgres", Bench(_worker, postgres, home, Artifacts(home), {}), sample_config, posts)
+
+
+@pytest.fixture(scope="session")
 def remote(new_bench, sample_config, tmp_path_factory):
     """Files in S3, and search in Weaviate."""
     from tests.distributed.component import Unavailable

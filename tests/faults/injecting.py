@@ -8,7 +8,10 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
+import psycopg2
+from tests.faults.bench import EVERY_MOMENT
 from tests.faults.services import fill
+from tests.faults.witnesses import Witness
 
 from xbook.errors import TransientError
 
@@ -22,6 +25,10 @@ class Fault:
     """`labels` are the kinds of moment at which it may begin."""
 
     labels = ("statement", "file", "fsync", "request")
+    remedy = "Check"
+
+    def draw(self, moments, chance):
+        return chance.sample(moments, min(len(moments), _DRAWS))
 
     def strike(self, pid, go_on, chance):
         self.begin()
@@ -35,10 +42,8 @@ class Fault:
 
 
 class Kill(Fault):
-    name = "SIGKILL"
-
-    def __init__(self, labels=Fault.labels):
-        self.labels = labels
+    def __init__(self, labels=Fault.labels, name="SIGKILL"):
+        self.labels, self.name = labels, name
 
     def strike(self, pid, go_on, chance):
         # Half come a little after the moment, and so inside a statement or a write.
@@ -66,6 +71,41 @@ class FullDisk(Fault):
         self.begin, self.end = lambda: fill(disk), (disk / "ballast").unlink
 
 
+class FullPostgresDisk(Fault):
+    """A table that cannot grow fails one statement. A write-ahead log that cannot grow stops the server."""
+
+    advice, labels = "Postgres", ("statement",)
+
+    def __init__(self, postgres, part):
+        self.name, self._postgres, self._is_log = f"no room for Postgres's {part}", postgres, part == "log"
+
+    def draw(self, moments, chance):
+        """After a miss the task needed no more room, so only an earlier moment can land."""
+        while moments:
+            yield (moment := chance.choice(moments))
+            moments = moments[: moments.index(moment)]
+
+    def begin(self):
+        self._before = len(self._postgres.refused_writes())
+        if self._is_log:
+            # The tables can grow, but the next record needs a new file of 16 MiB.
+            fill(self._postgres.disk, room=8 * 2**20)
+            with suppress(psycopg2.Error):
+                self._postgres.execute("SELECT pg_switch_wal()")
+        else:
+            fill(self._postgres.disk)
+
+    def end(self):
+        (self._postgres.disk / "ballast").unlink()
+        self._refused = self._postgres.refused_writes()[self._before :]
+        if "PANIC" in self._refused:
+            self._postgres.start()
+
+    def has_landed(self, ending):
+        # A task that hid a statement's error must be compared too.
+        return "PANIC" in self._refused and ending.state == "failed" if self._is_log else "ERROR" in self._refused
+
+
 class Outage(Fault):
     """`switch(True)` takes the service down, and `hits()` counts the requests that it has had or refused."""
 
@@ -84,12 +124,12 @@ class Outage(Fault):
         return self._hits() > self._before
 
 
-def survive(bench, scenario, kind, fault, times=1):
+def survive(bench, scenario, kind, fault, times=1, among=EVERY_MOMENT, witness=None):
     """Draws moments until `times` faults have landed. One that missed counts for nothing."""
     chance = random.Random(f"{os.environ.get('XBOOK_TEST_FAULTS_SEED')} {scenario.name} {kind} {fault.name}")
-    moments = [n for n, label in enumerate(scenario.moments[kind], start=1) if label in fault.labels]
-    for moment in chance.sample(moments, min(len(moments), _DRAWS)):
-        faults = trial(bench, scenario, kind, fault, moment, chance)
+    moments = [n for n, label in enumerate(scenario.moments[kind], start=1) if label in fault.labels and n in among]
+    for moment in fault.draw(moments, chance):
+        faults = trial(bench, scenario, kind, fault, moment, chance, witness=witness)
         assert not faults, f"{fault.name} at moment {moment} of {kind}:\n" + "\n".join(faults)
         if faults is not None:
             TALLY[fault.name, kind] += 1
@@ -98,10 +138,12 @@ def survive(bench, scenario, kind, fault, times=1):
     raise AssertionError(f"{fault.name} never hit {kind}")
 
 
-def trial(bench, scenario, kind, fault, moment, chance, sabotage=None):
+def trial(bench, scenario, kind, fault, moment, chance, sabotage=None, witness=None):
     """What went wrong, or None if the fault missed."""
     (task, state), struck = scenario.before[kind], []
     bench.restore(state)
+    witness = witness or Witness()
+    witness.forget()
 
     def strike(label, pid, go_on):
         struck.append(label)
@@ -122,8 +164,8 @@ def trial(bench, scenario, kind, fault, moment, chance, sabotage=None):
         if not fault.has_landed(ending):
             return None
         reader.look()
-        bench.finish(rest)
-    faults = [*_mishandling(fault, ending), *bench.faults_after(scenario, reader)]
+        outside = witness.retry(bench, rest)
+    faults = [*_mishandling(fault, ending), *outside, *bench.faults_after(scenario, reader)]
     # History rightly keeps what was believed while the extractive engine stood in.
     return [each for each in faults if not (fault.name == "model outage" and "_history differs" in each)]
 
@@ -133,5 +175,5 @@ def _mishandling(fault, ending):
         error, message, traceback = ending.detail
         if not issubclass(error, TransientError):
             yield f"the task did not ask for a retry:\n{traceback}"
-        elif fault.advice not in message or "Check" not in message:
+        elif fault.advice not in message or fault.remedy not in message:
             yield f"the message does not name the cause and the fix: {message}"

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pytest
-from tests.faults.tasks import UPKEEP, daily_tasks
+from tests.faults.tasks import UPKEEP, anthology_tasks, daily_tasks
 from tests.feeds import changed, write_posts
 
 from xbook.cli.running import SAMPLE_EDITIONS
@@ -18,6 +18,7 @@ IS_FULL = os.environ.get("XBOOK_TEST_FAULTS") == "1"
 full_suite = pytest.mark.skipif(not IS_FULL, reason="takes minutes; run `make faults`")
 
 DAILY = ("plan", "scrape", "analyze", "synthesize", "write", "edit", "evaluate", "publish", "deliver")
+ANTHOLOGY = tuple(kind for kind in DAILY if kind not in ("scrape", "analyze"))
 
 _FIRST_DAY, _SECOND_DAY, _ = SAMPLE_EDITIONS
 _ACCOUNT = "skerrow_bakes"  # It changes its mind on the second day, so the intervals are at stake.
@@ -64,6 +65,22 @@ class Scenarios:
         assert f"raw_data/{_ACCOUNT}/{_FIRST_DAY}.json" in scenario.start.files.keys() - scenario.end.files.keys()
         assert scenario.start.files[key := f"books/{_SECOND_DAY}/book.md"] != scenario.end.files[key]
         return scenario
+
+    @cached_property
+    def anthology(self):
+        """Of the first two days."""
+        self.bench.restore(self.revision.end)
+        edition = f"{_FIRST_DAY}_{_SECOND_DAY}"
+        scenario = self._record("anthology", self.bench.job(self._config, edition, anthology_tasks(self._config)))
+        assert json.loads(scenario.end.files[f"books/{edition}/book.json"])["chapters"]
+        return scenario
+
+    def first_with(self, env, kind, **sections):
+        """A first publication with other settings, in which faults hit the first task of one kind."""
+        self.bench.restore(self.first.start)
+        job = self._daily(changed(self._config, **sections), _FIRST_DAY)
+        target = next(task for task in job.tasks if task[0] == kind)
+        return self.bench.record(f"{self.name} {' '.join(sections)}", replace(job, env=job.env | env), [target])
 
     def _daily(self, config, edition):
         return self.bench.job(config, edition, daily_tasks(config))

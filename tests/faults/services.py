@@ -1,7 +1,9 @@
 """What the tasks depend on, each with a way to fail. All of it is started here, on loopback."""
 
 import os
+import re
 import select
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,9 +16,12 @@ import pytest
 from psycopg2.extensions import make_dsn
 from tests.distributed.component import HOST
 from tests.local.waiting import wait_until
+from tests.plain_postgres import AS_USER, USER
 
 from xbook.local.postgres import embedded_postgres
 from xbook.storage.database import Database
+
+_LARGEST_DISK_MIB = 512
 
 
 class Postgres(ExitStack):
@@ -53,12 +58,29 @@ class Postgres(ExitStack):
         self.close()
         self.enter_context(embedded_postgres(self._home))
 
+    def move_to(self, disk):
+        """Its data folder, with the write-ahead log. That keeps its old files, which would otherwise make room."""
+        self.execute("ALTER SYSTEM SET wal_keep_size = '1GB'", "ALTER SYSTEM SET autovacuum = off")
+        self.close()
+        self.disk, data = disk, self._home / "postgres/data"
+        data.symlink_to(shutil.move(data, disk))
+        self.start()
+
+    def refused_writes(self):
+        """The severity of each."""
+        log = (self._home / "postgres/server.log").read_text()
+        return re.findall(r"(ERROR|PANIC): .*(?:No space left|wrote only)", log)
+
 
 @contextmanager
-def small_disk(folder):
+def small_disk(folder, for_postgres=False):
     """A tmpfs in a mount namespace of its own, so that it goes with its process, however the test ends."""
-    script = 'mount -t tmpfs -o size=32m tmpfs "$0" && echo mounted && exec cat'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, folder]
+    size, unshare, become = _LARGEST_DISK_MIB if for_postgres else 32, ["unshare", "--map-root-user"], ""
+    if for_postgres and AS_USER:
+        # Root's Postgres runs as another user, who can see only into that user's own processes.
+        unshare, become = ["unshare"], f"setpriv --reuid {USER.pw_uid} --regid {USER.pw_gid} --clear-groups"
+    script = f'mount -t tmpfs -o size={size}m tmpfs "$0" && exec {become} sh -c "echo mounted && exec cat"'
+    command = [*unshare, "--mount", "sh", "-c", script, folder]
     try:
         holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     except FileNotFoundError:
@@ -69,11 +91,12 @@ def small_disk(folder):
         yield Path(f"/proc/{holder.pid}/root{folder}")
 
 
-def fill(disk):
-    """Leaves one page, so that a larger file fails part of the way."""
+def fill(disk, room=4096):
+    """Leaves some room, so that a larger file fails part of the way."""
     space = os.statvfs(disk)
-    assert space.f_blocks * space.f_frsize <= 32 * 2**20, "this is not the small disk"
-    (disk / "ballast").write_bytes(bytes((space.f_bavail - 1) * space.f_frsize))
+    assert space.f_blocks * space.f_frsize <= _LARGEST_DISK_MIB * 2**20, "this is not a small disk"
+    with (disk / "ballast").open("wb") as ballast:
+        os.posix_fallocate(ballast.fileno(), 0, space.f_bavail * space.f_frsize - room)
 
 
 class Relay(ThreadingTCPServer):

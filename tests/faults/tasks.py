@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from xbook.cli.review import caller
+from xbook.config.calendar import days_of, is_anthology
 from xbook.config.settings import Config
 from xbook.memory.drafts import standing
 from xbook.memory.plans import Run
 from xbook.review.verdicts import record_verdict
+from xbook.sources.fetching.pace import Turn
 from xbook.stages import publish
 from xbook.stages.analyze import analyze_account
 from xbook.stages.deliver import deliver_edition
 from xbook.stages.edit import edit_chapter
 from xbook.stages.evaluate import evaluate_edition
 from xbook.stages.plan import plan_edition
+from xbook.stages.plan_anthology import plan_anthology
 from xbook.stages.scrape import scrape_account
 from xbook.stages.synthesize import synthesize_edition
 from xbook.stages.write import write_chapter
@@ -29,7 +33,12 @@ from xbook.upkeep.recheck import recheck
 from xbook.upkeep.retention import apply_retention
 
 UPKEEP = {"consolidate": consolidate, "retain": apply_retention, "index": update_index, "recheck": recheck}
-_MAPPED = {"scrape": scrape_account, "analyze": analyze_account, "write": write_chapter, "edit": edit_chapter}
+_MAPPED = {
+    "scrape": partial(scrape_account, turn=Turn("test")),
+    "analyze": analyze_account,
+    "write": write_chapter,
+    "edit": edit_chapter,
+}
 _WHOLE = {
     "synthesize": synthesize_edition,
     "evaluate": evaluate_edition,
@@ -54,10 +63,18 @@ class Job:
 
 
 def daily_tasks(config):
-    """A number that the outline lacks is a task with nothing to do, as after a rerun with fewer chapters."""
     accounts = [(kind, account.handle) for account in config.target_accounts for kind in ("scrape", "analyze")]
-    chapters = [(kind, n) for n in range(1, config.book_settings.max_chapters + 1) for kind in ("write", "edit")]
-    return [("plan",), *accounts, ("synthesize",), *chapters, ("evaluate",), ("approve",), ("publish",), ("deliver",)]
+    return [("plan",), *accounts, *_book_tasks(config.book_settings.max_chapters)]
+
+
+def anthology_tasks(config):
+    return [("plan",), *_book_tasks(config.anthology.max_chapters)]
+
+
+def _book_tasks(most_chapters):
+    """A number that the outline lacks is a task with nothing to do, as after a rerun with fewer chapters."""
+    chapters = [(kind, n) for n in range(1, most_chapters + 1) for kind in ("write", "edit")]
+    return [("synthesize",), *chapters, ("evaluate",), ("approve",), ("publish",), ("deliver",)]
 
 
 def perform(job, task):
@@ -67,7 +84,9 @@ def perform(job, task):
     with open_store({"dsn": job.url}, places=Places(default=job.home)) as store:
         if kind == "plan" or kind in UPKEEP:
             claim_store(store, job.config.name, job.config.storage)
-        if kind == "plan":
+        if kind == "plan" and is_anthology(job.edition):
+            plan_anthology(store, job.config, *days_of(job.edition), None, Run("test"))
+        elif kind == "plan":
             plan_edition(store, job.config, date.fromisoformat(job.edition), Run("test"))
         elif kind in UPKEEP:
             UPKEEP[kind](store, job.config)

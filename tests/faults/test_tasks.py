@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from tests.faults.injecting import TALLY, FullDisk, Kill, Outage, PostgresRestart, survive
-from tests.faults.scenarios import DAILY, full_suite
+from tests.faults.injecting import TALLY, FullDisk, FullPostgresDisk, Kill, Outage, PostgresRestart, survive
+from tests.faults.scenarios import ANTHOLOGY, DAILY, full_suite
 from tests.faults.tasks import UPKEEP
 
 pytestmark = full_suite
@@ -26,6 +26,12 @@ def engine(request):
 @on_both_engines
 def test_sigkill(engine, run, kind):
     survive(engine.bench, getattr(engine, run), kind, Kill(), times=3 if kind == "publish" else 1)
+
+
+@pytest.mark.parametrize("kind", ANTHOLOGY)
+@on_both_engines
+def test_sigkill_of_an_anthology(engine, kind):
+    survive(engine.bench, engine.anthology, kind, Kill(name="SIGKILL in an anthology"))
 
 
 def test_a_retry_asks_the_model_nothing_again(model):
@@ -76,6 +82,18 @@ def test_model_outage(model, run, kind):
 )
 def test_full_disk(on_small_disk, run, kind):
     survive(on_small_disk.bench, getattr(on_small_disk, run), kind, FullDisk(on_small_disk.bench.home.parent))
+
+
+@pytest.mark.parametrize(
+    ("part", "kind"),
+    [
+        *(("tables", kind) for kind in ("plan", "synthesize", "evaluate", "publish")),
+        *(("log", kind) for kind in ("analyze", "publish")),
+    ],
+)
+def test_full_disk_under_postgres(on_small_postgres, part, kind):
+    bench = on_small_postgres.bench
+    survive(bench, on_small_postgres.first, kind, FullPostgresDisk(bench.postgres, part))
 
 
 @pytest.mark.parametrize(

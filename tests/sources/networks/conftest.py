@@ -2,11 +2,7 @@ import pytest
 from tests.sources.networks.bluesky_server import BlueskyServer
 from tests.sources.networks.desk import Desk
 from tests.sources.networks.loopback import FakeClock
-from tests.sources.networks.x_payloads import id_at
-from tests.x_server import XServer
-
-from xbook.resources import bundled
-from xbook.sources.files import read_files
+from tests.x_server import XServer, sample_for_x
 
 
 @pytest.fixture
@@ -48,14 +44,4 @@ def desk(_desk_store, clock):
 
 @pytest.fixture(scope="session")
 def sample_posts():
-    """The fictional sample, under ids that X could have."""
-    posts = read_files([bundled("include") / "sample" / "posts.jsonl"]).posts
-    ids = {post.post_id: id_at(post.posted_at, number) for number, post in enumerate(posts)}
-
-    def renamed(entry):
-        return entry and entry.model_copy(update={"post_id": ids.get(entry.post_id)})
-
-    return [
-        renamed(post).model_copy(update={"embedded": renamed(post.embedded), "parent": renamed(post.parent)})
-        for post in posts
-    ]
+    return sample_for_x()
