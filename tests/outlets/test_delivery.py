@@ -9,6 +9,8 @@ from email import message_from_bytes, policy
 import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
+from hypothesis import example, given
+from hypothesis import strategies as st
 from jinja2 import ChoiceLoader, DictLoader
 from pydantic import ValidationError
 from tests.feeds import changed
@@ -25,7 +27,7 @@ from xbook.memory.plans import Run
 from xbook.render import outlet_templates
 from xbook.review.verdicts import record_verdict, release
 from xbook.stages.deliver import deliver_edition, mail, send_notice, webhook
-from xbook.stages.deliver.channel import Issue
+from xbook.stages.deliver.channel import Issue, Notice
 from xbook.stages.deliver.health import check_channels
 from xbook.stages.deliver.ledger import Entry
 from xbook.stages.deliver.letter import MOST_BYTES, letter_for
@@ -290,6 +292,16 @@ def test_hostile_words_stay_text_in_both_messages(hostile):
     text, ours = payload_for(Issue(hostile, BASE))["text"], r"<https://(books\.)?example\.org/[^|<>]*\|([^|<>]*)>"
     assert "&lt;!channel&gt;" in text
     assert not re.search(r"[<>]|@\w|://|\]\(|evil\.example|\*all", re.sub(ours, r"\2", text))
+
+
+@given(st.text('"\\ a,<>@(:;.é橋', min_size=30, max_size=70))
+@example('"a",' * 15)
+@example("\\" * 45)
+def test_no_title_changes_the_senders_address(title):
+    letter = letter_for(Notice("held", "Held"), Email(**DELIVERY["email"]), title)
+    [sender] = message_from_bytes(letter, policy=policy.default)["From"].addresses
+    assert sender.addr_spec == "desk@example.org"
+    assert title.replace(" ", "").startswith(sender.display_name.replace(" ", "").removesuffix("…"))
 
 
 def test_a_huge_newsletter_is_sent_under_the_limit(sample_store):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
-from email.utils import make_msgid
+from email.utils import make_msgid, quote
 
 from xbook.book.short_text import clipped
 from xbook.config.delivery import Email
@@ -38,7 +38,9 @@ def letter_for(content: Issue | Notice, settings: Email, sender_name: str) -> by
 def _headed(subject: str, settings: Email, sender_name: str) -> EmailMessage:
     message = EmailMessage(policy=_SEVEN_BIT)
     message["Subject"] = _header_text(subject, _LONGEST_SUBJECT)
-    message["From"] = Address(_header_text(sender_name, _LONGEST_NAME), addr_spec=settings.sender)
+    # The library drops the quotes and escapes of a name that outgrows its line, so the escapes count.
+    name = clipped(_header_text(sender_name, _LONGEST_NAME), _LONGEST_NAME, lambda text: len(quote(text)))
+    message["From"] = Address(name, addr_spec=settings.sender)
     message["To"] = settings.to[0] if len(settings.to) == 1 else "undisclosed-recipients:;"
     message["Date"] = datetime.now(UTC)
     message["Message-ID"] = make_msgid(domain=settings.sender.partition("@")[2])
