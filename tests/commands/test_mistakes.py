@@ -1,7 +1,6 @@
 """Ordinary slips at the command line are answered with their fix."""
 
 import pytest
-from tests.feeds import post, write_posts
 
 
 @pytest.fixture
@@ -20,12 +19,10 @@ def home(tmp_path, monkeypatch):
         (["run", "--posts", "a.json", "b.json"], "Put --posts before each file"),
         (["up", "--posts", "a.json", "b.json"], "Put --posts before each file"),
         (["sql", "SELECT", "1"], "Put the whole query in quotes."),
-        (["run", "--posts", "06:00.jsonl"], "06:00.jsonl, whose full path holds a ':'. List it under source.files"),
-        (["up", "--posts", "s3://bucket/posts"], "s3://bucket/posts, whose full path holds a ':'"),
+        (["up", "--posts", "s3://bucket/posts"], "s3://bucket/posts is in a bucket. List it under source.files"),
     ],
 )
 def test_a_slip_is_refused_before_anything_starts(xbook, home, arguments, fix):
-    write_posts(home.parent / "06:00.jsonl", [post("Hello there.")])
     outcome = xbook(None, *arguments)
     assert (outcome.exit_code, outcome.stdout) == (2, "")
     assert fix in outcome.stderr

@@ -40,7 +40,7 @@ def test_unrelated_posts_make_a_book_with_no_chapter_and_an_empty_day_none(comma
         "The price of flour has doubled since the winter, and small bakeries cannot pass all of that on to customers.",
         "Astronomers have found water vapour around a distant planet, which makes it the best candidate yet for life.",
     ]
-    posts = write_posts(tmp_path / "posts.jsonl", [post(text, f"a{n}", n) for n, text in enumerate(texts)])
+    posts = write_posts(tmp_path / "06:00.jsonl", [post(text, f"a{n}", n) for n, text in enumerate(texts)])
     held = command("run", "--posts", posts, "--date", EDITION, "--to", "2021-05-03")
     assert held.returncode == 0, held.stderr
     assert f"xbook review approve {EDITION}" in held.stdout

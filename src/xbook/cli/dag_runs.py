@@ -1,6 +1,6 @@
 """Runs a DAG for a command, and reports on it."""
 
-import os
+import json
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from xbook.cli.output import result, say
 from xbook.cli.review import caller, describe_held, describe_published
 from xbook.cli.services import database_url
 from xbook.config.delivery import APPROVAL_VARIABLE
-from xbook.config.loading import config_path
+from xbook.config.loading import POSTS_VARIABLE, config_path
 from xbook.local.events import TaskEvent
 from xbook.local.runner import RunResult, dag_runner
 from xbook.memory.drafts import standing
@@ -35,7 +35,7 @@ def workplace(
         if path := config_path(config_file):
             env["XBOOK_CONFIG"] = str(path)
         if posts:
-            env["XBOOK_POSTS"] = os.pathsep.join(str(entry.absolute()) for entry in posts)
+            env[POSTS_VARIABLE] = json.dumps([str(entry.absolute()) for entry in posts])
         if model:
             env["XBOOK_MODEL"] = model
         yield store, env

@@ -11,6 +11,7 @@ import click
 from xbook import resources
 from xbook.cli.output import say
 from xbook.config.calendar import edition_name
+from xbook.config.storage import is_in_bucket
 from xbook.errors import InputError
 from xbook.local.postgres import embedded_postgres
 from xbook.storage.migrations import migrate, require_current_schema
@@ -36,12 +37,8 @@ class AdvisingCommand(click.Command):
 
 
 def _posts_path(text: str) -> Path:
-    """Tasks get these paths in XBOOK_POSTS, where the separator would cut one in two."""
-    if os.pathsep in str(Path(text).absolute()):
-        raise InputError(
-            f"--posts cannot take {text}, whose full path holds a '{os.pathsep}'. "
-            "List it under source.files in the config."
-        )
+    if is_in_bucket(text):
+        raise InputError(f"--posts takes local files, and {text} is in a bucket. List it under source.files instead.")
     return Path(text)
 
 

@@ -1,6 +1,7 @@
 """Finds and validates the config file."""
 
 import difflib
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,9 @@ from xbook.config.yaml_file import read_yaml
 from xbook.errors import InputError
 
 Settings = TypeVar("Settings", bound=Identity)
+
+# How a command tells its tasks of --posts. It is JSON, since XBOOK_POSTS cannot hold a name such as 06:00.json.
+POSTS_VARIABLE = "XBOOK_RUN_POSTS"
 
 _MOST_PROBLEMS_SHOWN = 10
 
@@ -47,7 +51,8 @@ def load_config(named: Path | None = None, posts: Sequence[Path] = (), *, overri
             return relative
         return str(folder / os.path.expanduser(relative))  # noqa: PTH111 (Path's raises for an unknown user)
 
-    posts = posts or [Path(entry) for entry in overrides.get("XBOOK_POSTS", "").split(os.pathsep) if entry]
+    listed = json.loads(overrides.get(POSTS_VARIABLE, "[]")) or overrides.get("XBOOK_POSTS", "").split(os.pathsep)
+    posts = posts or [Path(entry) for entry in listed if entry]
     files = [str(entry.absolute()) for entry in posts] or [beside(entry) for entry in config.source.files]
     claims = tuple(
         claim.model_copy(update={"examples": beside(claim.examples)}) if claim.examples else claim
