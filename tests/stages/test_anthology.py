@@ -20,7 +20,7 @@ from xbook.book.text import Heading, lines_in, plain, quotes_in
 from xbook.config.anthology import last_period
 from xbook.config.calendar import window_of
 from xbook.config.settings import Schedule
-from xbook.errors import NothingToPublish, TransientError
+from xbook.errors import InputError, NothingToPublish, TransientError
 from xbook.memory.drafts import standing
 from xbook.memory.snapshots import current_snapshot
 from xbook.memory.storylines import days_covered
@@ -175,7 +175,10 @@ def test_a_theme_is_an_id_a_name_or_words(sample_store, sample_config):
     name = sample_store.db.value("SELECT name FROM xbook.themes WHERE theme_id = %s", [theme_id])
     for theme in (str(theme_id), name.upper()):
         assert draft_anthology(sample_store, sample_config, FIRST, LAST, theme).book == book
-    give_feedback(sample_store, book.edition, 1, "not_today", "tester")
+    with pytest.raises(InputError, match="tells only this story"):
+        give_feedback(sample_store, book.edition, 1, "not_today", "tester")
+    assert not sample_store.db.value("SELECT count(*) FROM xbook.feedback")
+    give_feedback(sample_store, book.edition, 1, "never", "tester")
     emptied = standing(sample_store, book.edition)
     assert (emptied.state, emptied.book.chapters) == ("held", ())
 

@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 from xbook.book.edition import Book
+from xbook.config.anthology import theme_of
 from xbook.errors import InputError
 from xbook.memory.claims import observe_stances
 from xbook.memory.drafts import draft_as_seen, has_draft, published_book
@@ -36,6 +37,11 @@ def give_feedback(
     """
     if kind not in get_args(Kind):
         raise InputError(f"{kind!r} is no kind of feedback. Give never or not_today.")
+    if kind == "not_today" and theme_of(edition):
+        raise InputError(
+            f"Anthology {edition} tells only this story, so it cannot be made without it. "
+            "Drop a chapter of its draft, or reject the draft."
+        )
     with store.db.transaction(lock=edition_lock(edition)):
         current = published_book(store.db, edition)
         published = published or bool(current and current.content_hash == content)
