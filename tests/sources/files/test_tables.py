@@ -160,6 +160,29 @@ def test_a_post_with_an_id_is_not_cited_by_another_accounts_link(posts_in, link,
     assert (post.post_id, post.url) == ("9", f"https://x.com/{address}")
 
 
+@pytest.mark.parametrize("link", [f"https://x.com/ana/status/{x_id(NOON)}", "https://news.example.org/toll"])
+def test_a_post_with_a_real_id_is_not_cited_by_a_link_that_it_shares(posts_in, link):
+    [post] = posts_in([row(x_id(LATER), time=LATER, link=link)])
+    assert post.url == f"https://x.com/ana/status/{x_id(LATER)}"
+
+
+@pytest.mark.parametrize(
+    ("time", "other_link", "is_its_own"),
+    [
+        (LATER, "https://news.example.org/toll", False),
+        ("2021-05-01T12:03:30Z", "https://news.example.org/toll", False),
+        ("2021-05-01 17:45:07", "https://news.example.org/toll", True),
+        ("2021-05-01", "https://news.example.org/toll", True),
+        (LATER, "https://x.com/ben/status/7", True),
+    ],
+)
+def test_a_shared_link_to_the_authors_earlier_post_is_no_id(posts_in, time, other_link, is_its_own):
+    link = f"https://x.com/ana/status/{x_id(NOON)}"
+    table = [["handle", "time", "text", "link"], ["ana", time, "As I said", link], ["ben", NOON, "Read", other_link]]
+    [post] = [post for post in posts_in(as_csv(table)) if post.handle == "ana"]
+    assert (post.post_id == x_id(NOON), post.url == link) == (is_its_own, is_its_own)
+
+
 def test_another_accounts_link_does_not_mend_a_rounded_id(refused):
     assert "has lost digits" in refused([row("1.23457E+18", link="https://x.com/cy/status/1234567890123456789")])
 

@@ -13,6 +13,7 @@ from xbook.sources.files.forms.spellings import readings_of
 
 _SECOND, _MINUTE, _HOUR, _DAY = (timedelta(seconds=seconds) for seconds in (1, 60, 3600, 86_400))
 _ZONE_STEP = timedelta(minutes=30)
+_OFFSETS = [_MINUTE * minutes for minutes in sorted(range(-14 * 60, 14 * 60 + 1, 15), key=abs)]
 
 
 class Clock:
@@ -97,6 +98,10 @@ class Clock:
                     f"{place}: {value} was read as {self._zone}, but its id says that it is {offset / _HOUR:+g} hours "
                     "from that. Set source.timezone in the config to the zone of the file's times.",
                 )
+
+
+def agrees_in_some_zone(moment: datetime, true_time: datetime) -> bool:
+    return any(_agrees(moment, true_time + offset) for offset in _OFFSETS)
 
 
 def _plausible(value: object) -> dict[str | None, datetime]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from functools import cached_property
 
 from xbook.posts import Profile
@@ -9,10 +10,10 @@ from xbook.sources import rows
 from xbook.sources.files.drafts import Draft, FileProblem, Setting, handle_from, no_author
 from xbook.sources.files.forms import twarc_csv
 from xbook.sources.files.forms.cells import is_blank, is_true
-from xbook.sources.files.forms.clock import Clock
+from xbook.sources.files.forms.clock import Clock, agrees_in_some_zone
 from xbook.sources.files.forms.columns import Layout
 from xbook.sources.files.forms.flat_post import build_entry
-from xbook.sources.files.forms.ids import RoundedId, id_from, is_long, is_made_up, may_be_rounded
+from xbook.sources.files.forms.ids import RoundedId, id_from, is_long, is_made_up, may_be_rounded, time_in_id
 from xbook.sources.links import STATUS_LINK, handle_linked, is_anothers
 from xbook.sources.rows import Row
 
@@ -37,6 +38,8 @@ class FlatRows:
             cells["text"] = cells["short_text"]
         post_id = self._post_id(cells, layout)
         posted_at = self.clock.read(_time_cell(cells), layout["posted_at"], post_id, place)
+        if self._links_to_earlier_post(cells, posted_at):
+            cells["url"] = post_id = None
         handle = cells.get("handle")
         handle = handle_from(handle) if handle and handle != " " else self._unnamed_author(cells, layout)
         key = twarc_csv.first_id(cells["edit_ids"]) if "edit_ids" in cells else None
@@ -59,6 +62,17 @@ class FlatRows:
             if linked := _linked_id(cells):
                 return linked
             raise FileProblem(str(error)) from None
+
+    def _links_to_earlier_post(self, cells: Row, posted_at: datetime) -> bool:
+        """Times alone could be wrong, so the column must also show that it holds what posts share."""
+        if not is_blank(cells.get("post_id")) or not (made_at := time_in_id(_linked_id(cells))):
+            return False
+        return made_at < posted_at and not agrees_in_some_zone(posted_at, made_at) and self._urls_are_shared_links
+
+    @cached_property
+    def _urls_are_shared_links(self) -> bool:
+        urls = (row.get(layout["url"]) for row, layout in self._again() if "url" in layout)
+        return any(str(url).startswith("http") and not STATUS_LINK.match(str(url)) for url in urls)
 
     def _other_id(self, field: str, cells: Row, layout: Layout, place: str) -> str | None:
         """A rounded one could join the wrong posts or accounts. The row is of use without it."""

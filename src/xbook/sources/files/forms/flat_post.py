@@ -8,6 +8,7 @@ from xbook.sources.files.drafts import handle_from
 from xbook.sources.files.forms import twarc_csv
 from xbook.sources.files.forms.cells import count_from, is_blank, is_true
 from xbook.sources.files.forms.columns import Layout
+from xbook.sources.files.forms.ids import is_of_that_day
 from xbook.sources.files.forms.marks import split_quote
 from xbook.sources.links import STATUS_LINK, handle_linked, is_anothers, without_cut_link
 from xbook.sources.rows import Entry, Row
@@ -49,6 +50,8 @@ def build_entry(cells: Row, layout: Layout) -> Entry:
             "quoted": quoted,
         } | reposted
         text, url, parent = "", None, None
+    if url and is_of_that_day(version_id, cells["posted_at"]) and version_id not in url:
+        url = None  # The id gives the post's address, so this is a link that it shares.
     post = {
         "post_id": cells["post_id"],
         "handle": cells["handle"],

@@ -1,7 +1,7 @@
 """Ids, which spreadsheets round and in which X keeps the time."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from xbook.sources.files.forms.cells import is_blank
@@ -10,6 +10,8 @@ from xbook.sources.snowflake import time_of
 _DECIMAL = re.compile(r"\d+(?:[.,]\d+)?[eE]\+\d{1,3}|\d+[.,]\d+(?:[eE]\d{1,3})?", re.ASCII)
 _EXCEL_TEXT = re.compile(r"""'(\d+)'?|="(\d+)"|"(\d+)"|x(\d{15,20})""")
 _EXACT_DIGITS = 15
+# A row's time may be in any zone, and may be a date alone.
+_MOST_ASTRAY = timedelta(hours=14 + 24)
 
 
 class RoundedId(ValueError):
@@ -58,3 +60,9 @@ def time_in_id(post_id: str | None) -> datetime | None:
     if post_id is None or not is_long(post_id) or is_made_up(post_id):
         return None
     return time_of(post_id)
+
+
+def is_of_that_day(post_id: str | None, posted_at: datetime) -> bool:
+    """Whether X made this id at about that time. Few ids of other origin would pass."""
+    made_at = time_in_id(post_id)
+    return made_at is not None and abs(made_at - posted_at) <= _MOST_ASTRAY
