@@ -90,3 +90,8 @@ def test_a_title_borrows_one_accounts_phrase_but_not_its_opinion(phrase, title):
     story = [post(f"We asked Okafor about {phrase}{end}", "ana") for end in (".", " again.")]
     story.append(post("We saw Okafor.", "bo"))
     assert story_title(Namer(story).phrases(story), story) == title
+
+
+def test_a_name_that_is_also_a_word_keeps_its_capital():
+    story = [post("Baker has resigned.", "ana"), post("Baker was right.", "bo"), post("I met Mayor Baker.", "cy")]
+    assert Namer(story).phrases(story)[0].text == "Baker"

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import mode
 
 from xbook.language.phrases import Phrase, noun_phrases, stem
 from xbook.language.sentiment import is_loaded
@@ -88,10 +89,14 @@ class Namer:
         score *= 1.0 if len(usage.weights) > 1 else 0.35
         score *= 0.3 if any(map(is_loaded, words[:-1])) else 1.0
         # A sentence's first word has a capital whatever it is, so other uses show its case better.
-        spellings = [form for form in whole if not form.opens_sentence] or whole or forms
+        inner = [form for form in forms if not form.opens_sentence]
+        spellings = [form for form in inner if form.is_whole] or whole or forms
+        text = mode(form.text for form in spellings)
+        if all(form.opens_sentence for form in spellings):
+            text = mode([form.text for form in inner if form.text.lower() == text.lower()] or [text])
         article = "the " if sum(form.after_the for form in spellings) >= 0.5 * len(spellings) else ""
         return Name(
-            text=article + Counter(form.text for form in spellings).most_common(1)[0][0],
+            text=article + text,
             roots=_roots(words),
             score=score,
             posts=len(usage.texts),
