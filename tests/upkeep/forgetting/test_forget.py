@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
@@ -185,6 +186,13 @@ def test_an_anthologys_chart_is_drawn_again_by_calendar_day(sample_store, sample
     forget(store, sample_config, [Target("post", CHANGE_OF_MIND)])
     redrawn = published_book(store.db, before.edition).charts.claims
     assert before.charts.claims != redrawn == draft_anthology(store, sample_config, FIRST, LAST).book.charts.claims
+
+
+def test_each_book_is_rendered_once(sample_store, sample_config, monkeypatch):
+    rendering = lru_cache(maxsize=1)(lambda book_json: [("book.json", book_json.encode())])
+    monkeypatch.setattr("xbook.render.files._files", rendering)
+    rewritten = forget(sample_store, sample_config, [Target("account", BAKER)]).rewritten
+    assert rendering.cache_info().misses == len(rewritten) > 1
 
 
 def test_a_handle_that_is_also_a_stored_word_costs_nothing(sample_store, sample_config):

@@ -31,22 +31,30 @@ _NO_SUMMARY = (Words(text="Its summary was removed."),)
 def rewrite_books(store: Store, removal: Removal) -> list[str]:
     """Returns the folders of the revisions that changed. Oldest first, since later books repeat earlier titles."""
     db, rewritten = store.db, []
-    for row in db.rows("SELECT edition, revision, content_hash FROM revisions ORDER BY length(edition), 1, 2"):
-        stored = db.value("SELECT book FROM revisions WHERE edition = %s AND revision = %s", row[:2])
-        old = Book.model_validate_json(stored)
-        if (book := without_forgotten(db, removal, old)) != old:
-            changes = tuple(dict.fromkeys([*book.revision.changes, NOTICE]))
-            book = book.model_copy(update={"revision": book.revision.model_copy(update={"changes": changes})})
-            write_book(store.artifacts, revision_folder(row.edition, row.revision), book)
-            _save(db, book, row.revision, row.content_hash)
-            rewritten.append(row)
-    # Even where only an older revision changed, since a publish that was cut short leaves that one's copies.
-    for edition in dict.fromkeys(row.edition for row in rewritten):
-        if current := published_book(db, edition):
+    for edition in db.column("SELECT edition FROM revisions GROUP BY 1 ORDER BY length(edition), 1"):
+        revisions = db.column("SELECT revision FROM revisions WHERE edition = %s ORDER BY 1", [edition])
+        changed = [revision for revision in revisions if _rewrite(store, removal, edition, revision)]
+        # Even where only an older revision changed, since a publish that was cut short leaves that one's copies.
+        # Before the next edition, since only the last book's rendering is kept.
+        if changed and (current := published_book(db, edition)):
             write_book(store.artifacts, book_folder(edition), current)
+        rewritten += [revision_folder(edition, revision) for revision in changed]
     if rewritten and store.artifacts.keys(library.FOLDER):
         library.rebuild_library(store)
-    return [revision_folder(row.edition, row.revision) for row in rewritten]
+    return rewritten
+
+
+def _rewrite(store: Store, removal: Removal, edition: str, revision: int) -> bool:
+    db = store.db
+    row = db.row("SELECT book, content_hash FROM revisions WHERE edition = %s AND revision = %s", [edition, revision])
+    old = Book.model_validate_json(row.book)
+    if (book := without_forgotten(db, removal, old)) == old:
+        return False
+    changes = tuple(dict.fromkeys([*book.revision.changes, NOTICE]))
+    book = book.model_copy(update={"revision": book.revision.model_copy(update={"changes": changes})})
+    write_book(store.artifacts, revision_folder(edition, revision), book)
+    _save(db, book, revision, row.content_hash)
+    return True
 
 
 def without_forgotten(db: Database, removal: Removal, book: Book) -> Book:
