@@ -52,6 +52,11 @@ def test_listing_and_deleting_stop_at_the_folders_edge(artifacts, root):
     for key in ("books/1/book.md", "books/1/revisions/1/book.md", "books/1/.hidden", "books/10/book.md", "books/1.md"):
         artifacts.write(key, b"x")
     assert artifacts.keys("books/1") == ["books/1/book.md", "books/1/revisions/1/book.md"]
+    assert (artifacts.folders("books"), artifacts.folders(""), artifacts.folders("none")) == (
+        ["1", "10"],
+        ["books"],
+        [],
+    )
     for _ in range(2):
         artifacts.delete("books/1")
     assert artifacts.keys("") == ["books/1.md", "books/10/book.md"]

@@ -59,3 +59,7 @@ class Artifacts:
     def keys(self, folder: str) -> list[str]:
         """Of every file below the folder, but those whose name starts with a dot."""
         return self._place.keys(folder)
+
+    def folders(self, folder: str) -> list[str]:
+        """The names of those directly in it, also of any that `keys` finds nothing in."""
+        return self._place.folders(folder)

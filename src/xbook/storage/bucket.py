@@ -81,6 +81,11 @@ class Bucket:
             keys = [self._key(entry) for entry in self._below(folder)]
         return sorted(key for key in keys if key.rpartition("/")[2][:1] not in ("", "."))
 
+    def folders(self, folder: str) -> list[str]:
+        with self._doing("list", folder):
+            found = [entry for page in self._pages(folder, Delimiter="/") for entry in page.get("CommonPrefixes", [])]
+        return sorted(PurePosixPath(entry["Prefix"]).name for entry in found)
+
     def find(self, key: str) -> list[Stored]:
         """The object with this key, or else those below it."""
         with self._doing("list", key):
@@ -105,9 +110,12 @@ class Bucket:
         return str(entry["Key"]).removeprefix(self._prefix).lstrip("/")
 
     def _below(self, folder: str) -> Iterator[dict[str, Any]]:
-        prefix = f"{self._object(folder)}/".lstrip("/")
-        for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self._name, Prefix=prefix):
+        for page in self._pages(folder):
             yield from page.get("Contents", [])
+
+    def _pages(self, folder: str, **options: str) -> Iterator[dict[str, Any]]:
+        prefix = f"{self._object(folder)}/".lstrip("/")
+        yield from self._client.get_paginator("list_objects_v2").paginate(Bucket=self._name, Prefix=prefix, **options)
 
     def _object(self, key: str) -> str:
         return f"{self._prefix}/{key}".strip("/")

@@ -54,6 +54,9 @@ class Folder:
         files = (Path(parent, name) for parent, _, names in os.walk(self._root / folder) for name in names)
         return sorted(file.relative_to(self._root).as_posix() for file in files if not file.name.startswith("."))
 
+    def folders(self, folder: str) -> list[str]:
+        return next((sorted(names) for _, names, _ in os.walk(self._root / folder)), [])
+
 
 @contextmanager
 def _explained(verb: str, path: Path) -> Iterator[None]:

@@ -188,6 +188,15 @@ def test_an_anthologys_chart_is_drawn_again_by_calendar_day(sample_store, sample
     assert before.charts.claims != redrawn == draft_anthology(store, sample_config, FIRST, LAST).book.charts.claims
 
 
+def test_a_folder_that_retention_emptied_goes_with_its_account(sample_store, sample_config):
+    folder = Path(sample_store.artifacts.location(f"raw_data/{BAKER}"))
+    (folder / f"{LAST}.json").rename(folder / ".partial")
+    apply_retention(sample_store, changed(sample_config, memory={"retention_days": 1}))
+    assert folder.exists()
+    forget(sample_store, sample_config, [Target("account", BAKER)])
+    assert not folder.exists()
+
+
 def test_each_book_is_rendered_once(sample_store, sample_config, monkeypatch):
     rendering = lru_cache(maxsize=1)(lambda book_json: [("book.json", book_json.encode())])
     monkeypatch.setattr("xbook.render.files._files", rendering)

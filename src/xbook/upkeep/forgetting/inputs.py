@@ -1,7 +1,6 @@
 """What was read but is not a fact: raw files, scans, fetched pages, lookups and plans."""
 
 import json
-from pathlib import PurePosixPath
 
 from xbook.memory.plans import Plan
 from xbook.memory.tombstones import Tombstones, id_mark
@@ -16,12 +15,11 @@ from xbook.upkeep.forgetting.tables import tables_with
 def clean_raw_files(store: Store, tombstones: Tombstones) -> int:
     """Reads them all, since one that was never analysed is known to no table. Returns how many changed."""
     artifacts, changed = store.artifacts, 0
+    # A folder that retention has emptied still bears the handle.
+    for handle in filter(tombstones.has_handle, artifacts.folders("raw_data")):
+        changed += len(artifacts.keys(f"raw_data/{handle}"))
+        artifacts.delete(f"raw_data/{handle}")
     for key in artifacts.keys("raw_data"):
-        folder = PurePosixPath(key).parent
-        if tombstones.has_handle(folder.name):
-            artifacts.delete(str(folder))
-            changed += 1
-            continue
         try:
             raw = RawFile.model_validate_json(artifacts.read(key) or b"")
         except ValueError:
