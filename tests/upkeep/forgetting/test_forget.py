@@ -240,6 +240,26 @@ def test_upkeep_finishes_what_a_crash_left_even_in_expired_editions(sample_store
     assert traces(store, {*words_of(posts, BAKER), BAKER}) == {}
 
 
+def test_raw_files_are_cleaned_after_the_commit_and_an_outage_then_is_made_up_for(
+    sample_store, sample_config, posts, monkeypatch
+):
+    store, write = sample_store, Artifacts.write
+
+    def failing(self, key, content):
+        if key.startswith("raw_data/"):
+            raise TransientError("S3 is out of reach.")
+        write(self, key, content)
+
+    with monkeypatch.context() as patch, pytest.raises(TransientError):
+        patch.setattr(Artifacts, "write", failing)
+        forget(store, sample_config, [Target("post", CHANGE_OF_MIND)])
+    words = words_of(posts, CHANGE_OF_MIND)
+    assert not store.db.value("SELECT 1 FROM posts WHERE post_id = %s", [CHANGE_OF_MIND])
+    assert is_unfinished(store.db)
+    recheck(store, sample_config)
+    assert traces(store, words) == {}
+
+
 def test_a_config_that_names_another_index_is_refused_before_anything_goes(sample_store, sample_config):
     with pytest.raises(InputError, match="--config"):
         forget(sample_store, changed(sample_config, search={"backend": "weaviate"}), [Target("account", BAKER)])

@@ -47,7 +47,8 @@ def finish_forgetting(store: Store, config: Config) -> Outcome:
     """Removes all that any tombstone names.
 
     Files go before the commit. Until then the store still has the words to know them by, so a second call
-    finishes what a crash left.
+    finishes what a crash left. Raw files are many, and the tombstones alone clean them, so editions do not wait for
+    those.
     """
     db = store.db
     _require_the_indexed_place(db, config)
@@ -55,6 +56,8 @@ def finish_forgetting(store: Store, config: Config) -> Outcome:
         _lock_out_writers(db)
         removal = find_removal(db)
         outcome = _remove(store, removal)
+    if raw_files := inputs.clean_raw_files(store, removal.tombstones):
+        outcome.removed["raw file"] = raw_files
     if current_build(db):
         catch_up(store, config)
     db.execute(
@@ -74,7 +77,6 @@ def _remove(store: Store, removal: Removal) -> Outcome:
     rewritten = books.rewrite_books(store, removal)
     undrafted = working.drop_working_rows(store, removal, unpublished)
     working.clean_notes(db, removal)
-    removed["raw file"] = inputs.clean_raw_files(store, removal.tombstones)
     inputs.clean_fetches(db, removal.tombstones)
     inputs.clean_plans(db, removal.tombstones)
     removed["transcript"] = records.remove_model_records(store, removal)

@@ -1,12 +1,15 @@
 """What was read but is not a fact: raw files, scans, fetched pages, lookups and plans."""
 
 import json
+from pathlib import PurePosixPath
 
 from xbook.memory.plans import Plan
+from xbook.memory.snapshots import edition_lock
 from xbook.memory.tombstones import Tombstones, id_mark
 from xbook.posts import Post
 from xbook.sources.fetching.network import Lookup
 from xbook.sources.raw import RawFile, write_raw
+from xbook.storage.artifacts import Artifacts
 from xbook.storage.database import Database
 from xbook.storage.store import Store
 from xbook.upkeep.forgetting.tables import tables_with
@@ -20,15 +23,21 @@ def clean_raw_files(store: Store, tombstones: Tombstones) -> int:
         changed += len(artifacts.keys(f"raw_data/{handle}"))
         artifacts.delete(f"raw_data/{handle}")
     for key in artifacts.keys("raw_data"):
-        try:
-            raw = RawFile.model_validate_json(artifacts.read(key) or b"")
-        except ValueError:
-            artifacts.delete(key)  # Nothing can read it, or tell what it holds.
-            continue
-        if (kept := raw.without(tombstones)) != raw:
-            write_raw(artifacts, kept)
-            changed += 1
+        # So that neither retention nor another forgetting changes it between the read and the write.
+        with store.db.transaction(lock=edition_lock(PurePosixPath(key).stem)):
+            changed += _clean_raw_file(artifacts, key, tombstones)
     return changed
+
+
+def _clean_raw_file(artifacts: Artifacts, key: str, tombstones: Tombstones) -> bool:
+    try:
+        raw = RawFile.model_validate_json(artifacts.read(key) or b"")
+    except ValueError:
+        artifacts.delete(key)  # Nothing can read it, or tell what it holds.
+        return False
+    if (kept := raw.without(tombstones)) != raw:
+        write_raw(artifacts, kept)
+    return kept != raw
 
 
 def clean_fetches(db: Database, tombstones: Tombstones) -> None:
