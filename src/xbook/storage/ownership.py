@@ -63,8 +63,8 @@ def require_one_book(store: Store) -> None:
 
 def require_some_books(store: Store) -> None:
     """For a command that would seem to succeed in the wrong folder. That of a book with no name has no other mark."""
-    missing = missing_books(store.db, store.artifacts)
-    if missing and len(missing) == store.db.value("SELECT count(*) FROM revisions WHERE is_current"):
+    published = _published(store.db)
+    if published and not any(_holds(store.artifacts, edition) for edition in published):
         raise InputError(
             f"{store.artifacts.location('')} holds none of this database's published books. "
             "Set XBOOK_HOME to the book's folder. If its files are lost, publish an edition again."
@@ -113,8 +113,15 @@ def require_moved(store: Store, storage: Storage) -> None:
 
 def missing_books(db: Database, place: Artifacts | Place) -> list[str]:
     """The published editions whose files are not there."""
-    published = db.column("SELECT edition FROM revisions WHERE is_current ORDER BY 1")
-    return [edition for edition in published if place.read(f"{book_folder(edition)}/book.json") is None]
+    return [edition for edition in _published(db) if not _holds(place, edition)]
+
+
+def _published(db: Database) -> list[str]:
+    return db.column("SELECT edition FROM revisions WHERE is_current ORDER BY 1")
+
+
+def _holds(place: Artifacts | Place, edition: str) -> bool:
+    return place.read(f"{book_folder(edition)}/book.json") is not None
 
 
 def _switch_storage(store: Store, storage: Storage) -> None:
