@@ -60,6 +60,8 @@ def test_commands_with_no_config_publish_and_forget_in_the_bucket(
     monkeypatch.setenv("XBOOK_HOME", str(tmp_path))
     assert xbook(None, "review", "approve", FIRST).stdout == f"{FIRST}: published {prefix}/books/{FIRST}/book.md\n"
     assert store.artifacts.read(f"books/{FIRST}/book.md") == sample_store.artifacts.read(f"books/{FIRST}/book.md")
+    assert ": 0 faults." in xbook(None, "check", f"{prefix}/books/{FIRST}/book.md").stdout
+    assert "does not exist" in xbook(None, "check", f"{prefix}/books/book.md").stderr
     quote = json.loads(store.artifacts.read(f"books/{FIRST}/book.json"))["chapters"][0]["quotes"][0]
     words = max(re.findall(r"[A-Za-z ]+", quote["text"]), key=len).strip().encode()
 
