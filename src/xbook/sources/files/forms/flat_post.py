@@ -50,7 +50,7 @@ def build_entry(cells: Row, layout: Layout) -> Entry:
             "quoted": quoted,
         } | reposted
         text, url, parent = "", None, None
-    if url and is_of_that_day(version_id, cells["posted_at"]) and version_id not in url:
+    if url and version_id and version_id not in url and is_of_that_day(version_id, cells["posted_at"]):
         url = None  # The id gives the post's address, so this is a link that it shares.
     post = {
         "post_id": cells["post_id"],

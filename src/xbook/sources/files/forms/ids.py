@@ -62,7 +62,7 @@ def time_in_id(post_id: str | None) -> datetime | None:
     return time_of(post_id)
 
 
-def is_of_that_day(post_id: str | None, posted_at: datetime) -> bool:
+def is_of_that_day(post_id: str, posted_at: datetime) -> bool:
     """Whether X made this id at about that time. Few ids of other origin would pass."""
     made_at = time_in_id(post_id)
     return made_at is not None and abs(made_at - posted_at) <= _MOST_ASTRAY
