@@ -2,6 +2,9 @@
 
 import json
 import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,15 +18,18 @@ from tests.traces import runs_of, traces
 from xbook.book.edition import Book
 from xbook.errors import InputError, TransientError
 from xbook.memory.drafts import published_book
-from xbook.memory.snapshots import current_snapshot
+from xbook.memory.snapshots import current_snapshot, edition_lock
+from xbook.memory.tombstones import Tombstones, handle_mark
 from xbook.render.library import rebuild_library
 from xbook.review.editing import OpenDraft
 from xbook.review.feedback import correct_stance, give_feedback
 from xbook.review.verdicts import record_verdict
 from xbook.sources.files import read_files
 from xbook.storage.artifacts import Artifacts
+from xbook.storage.database import Database
 from xbook.upkeep.forgetting import Target, forget, is_unfinished
 from xbook.upkeep.forgetting.books import NOTICE
+from xbook.upkeep.forgetting.inputs import clean_raw_files
 from xbook.upkeep.recheck import recheck
 from xbook.upkeep.retention import apply_retention
 
@@ -195,6 +201,20 @@ def test_a_folder_that_retention_emptied_goes_with_its_account(sample_store, sam
     assert folder.exists()
     forget(sample_store, sample_config, [Target("account", BAKER)])
     assert not folder.exists()
+
+
+def test_a_raw_file_that_another_forgetting_is_writing_goes_with_its_account(sample_store, new_store):
+    store, key = sample_store, f"raw_data/{BAKER}/{LAST}.json"
+    content, tombstones = store.artifacts.read(key), Tombstones(frozenset(), frozenset({handle_mark(BAKER)}))
+    waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    with closing(Database({"dsn": new_store.url_of(store)})) as other, ThreadPoolExecutor(1) as pool:
+        with other.transaction(lock=edition_lock(LAST)):
+            cleaning = pool.submit(clean_raw_files, store, tombstones)
+            while not (cleaning.done() or other.value(waiting)):
+                time.sleep(0.01)
+            store.artifacts.write(key, content)
+        cleaning.result()
+    assert BAKER not in store.artifacts.folders("raw_data")
 
 
 def test_each_book_is_rendered_once(sample_store, sample_config, monkeypatch):

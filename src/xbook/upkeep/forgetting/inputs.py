@@ -18,18 +18,20 @@ from xbook.upkeep.forgetting.tables import tables_with
 def clean_raw_files(store: Store, tombstones: Tombstones) -> int:
     """Reads them all, since one that was never analysed is known to no table. Returns how many changed."""
     artifacts, changed = store.artifacts, 0
-    # A folder that retention has emptied still bears the handle.
-    for handle in filter(tombstones.has_handle, artifacts.folders("raw_data")):
-        changed += len(artifacts.keys(f"raw_data/{handle}"))
-        artifacts.delete(f"raw_data/{handle}")
     for key in artifacts.keys("raw_data"):
         # So that neither retention nor another forgetting changes it between the read and the write.
         with store.db.transaction(lock=edition_lock(PurePosixPath(key).stem)):
             changed += _clean_raw_file(artifacts, key, tombstones)
+    # An empty folder still bears the handle.
+    for handle in filter(tombstones.has_handle, artifacts.folders("raw_data")):
+        artifacts.delete(f"raw_data/{handle}")
     return changed
 
 
 def _clean_raw_file(artifacts: Artifacts, key: str, tombstones: Tombstones) -> bool:
+    if tombstones.has_handle(PurePosixPath(key).parent.name):
+        artifacts.delete(key)
+        return True
     try:
         raw = RawFile.model_validate_json(artifacts.read(key) or b"")
     except ValueError:
