@@ -166,11 +166,18 @@ def test_a_post_with_a_real_id_is_not_cited_by_a_link_that_it_shares(posts_in, l
     assert post.url == f"https://x.com/ana/status/{x_id(LATER)}"
 
 
+def test_an_id_that_was_rounded_unseen_keeps_the_address_beside_it(posts_in):
+    link = f"https://x.com/ana/status/{x_id(NOON, 65)}"
+    [post] = posts_in([row(str(int(float(x_id(NOON, 65)))), link=link)])
+    assert post.url == link
+
+
 @pytest.mark.parametrize(
     ("time", "other_link", "is_its_own"),
     [
         (LATER, "https://news.example.org/toll", False),
         ("2021-05-01T12:03:30Z", "https://news.example.org/toll", False),
+        ("2021-05-01T12:00:09Z", "https://news.example.org/toll", True),
         ("2021-05-01 17:45:07", "https://news.example.org/toll", True),
         ("2021-05-01", "https://news.example.org/toll", True),
         (LATER, "https://x.com/ben/status/7", True),

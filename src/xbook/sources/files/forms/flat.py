@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from xbook.posts import Profile
@@ -21,6 +21,8 @@ _OFFSET = re.compile(r"[+-]\d\d:?\d\d")
 _LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d)?")
 _REFERENCE_IDS = ("reply_to_id", "reply_to_user_id", "quoted_id", "reposted_id")
 _ID_FIELDS = ("post_id", "user_id", *_REFERENCE_IDS)
+# Some tools record when they sent or saw a post.
+_MOST_LAG = timedelta(minutes=1)
 
 
 class FlatRows:
@@ -67,7 +69,8 @@ class FlatRows:
         """Times alone could be wrong, so the column must also show that it holds what posts share."""
         if not is_blank(cells.get("post_id")) or not (made_at := time_in_id(_linked_id(cells))):
             return False
-        return made_at < posted_at and not agrees_in_some_zone(posted_at, made_at) and self._urls_are_shared_links
+        is_earlier = posted_at - made_at > _MOST_LAG
+        return is_earlier and self._urls_are_shared_links and not agrees_in_some_zone(posted_at, made_at)
 
     @cached_property
     def _urls_are_shared_links(self) -> bool:

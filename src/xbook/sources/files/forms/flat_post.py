@@ -8,7 +8,7 @@ from xbook.sources.files.drafts import handle_from
 from xbook.sources.files.forms import twarc_csv
 from xbook.sources.files.forms.cells import count_from, is_blank, is_true
 from xbook.sources.files.forms.columns import Layout
-from xbook.sources.files.forms.ids import is_of_that_day
+from xbook.sources.files.forms.ids import shows_link_is_shared
 from xbook.sources.files.forms.marks import split_quote
 from xbook.sources.links import STATUS_LINK, handle_linked, is_anothers, without_cut_link
 from xbook.sources.rows import Entry, Row
@@ -50,8 +50,8 @@ def build_entry(cells: Row, layout: Layout) -> Entry:
             "quoted": quoted,
         } | reposted
         text, url, parent = "", None, None
-    if url and version_id and version_id not in url and is_of_that_day(version_id, cells["posted_at"]):
-        url = None  # The id gives the post's address, so this is a link that it shares.
+    if url and version_id and shows_link_is_shared(version_id, cells["posted_at"], url):
+        url = None
     post = {
         "post_id": cells["post_id"],
         "handle": cells["handle"],

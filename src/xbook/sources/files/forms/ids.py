@@ -9,7 +9,9 @@ from xbook.sources.snowflake import time_of
 
 _DECIMAL = re.compile(r"\d+(?:[.,]\d+)?[eE]\+\d{1,3}|\d+[.,]\d+(?:[eE]\d{1,3})?", re.ASCII)
 _EXCEL_TEXT = re.compile(r"""'(\d+)'?|="(\d+)"|"(\d+)"|x(\d{15,20})""")
+_LONG_NUMBER = re.compile(r"[0-9]{17,20}")
 _EXACT_DIGITS = 15
+_MOST_ROUNDED = 10**5
 # A row's time may be in any zone, and may be a date alone.
 _MOST_ASTRAY = timedelta(hours=14 + 24)
 
@@ -62,7 +64,8 @@ def time_in_id(post_id: str | None) -> datetime | None:
     return time_of(post_id)
 
 
-def is_of_that_day(post_id: str, posted_at: datetime) -> bool:
-    """Whether X made this id at about that time. Few ids of other origin would pass."""
-    made_at = time_in_id(post_id)
-    return made_at is not None and abs(made_at - posted_at) <= _MOST_ASTRAY
+def shows_link_is_shared(post_id: str, posted_at: datetime, url: str) -> bool:
+    """X made this id at about that time, so the post's own address would hold it, or what it was rounded from."""
+    if post_id in url or not (made_at := time_in_id(post_id)) or abs(made_at - posted_at) > _MOST_ASTRAY:
+        return False
+    return all(abs(int(digits) - int(post_id)) >= _MOST_ROUNDED for digits in _LONG_NUMBER.findall(url))
