@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 from fastapi.testclient import TestClient
+from tests.pipeline import draft_anthology
 from tests.review.conftest import FIRST
 
 from xbook.book.credits import credit
@@ -113,6 +114,13 @@ def test_a_refused_edit_keeps_what_was_typed(host):
     assert tab.submit("edit", piece="1.brief", text="It drew 8675309 posts.") == 400
     assert "It holds 8675309" in tab.text
     assert ">It drew 8675309 posts.</textarea>" in tab.text
+
+
+@pytest.mark.parametrize(("theme", "is_offered"), [(None, True), ("the toll on the bridge", False)])
+def test_not_today_is_not_offered_for_an_anthology_of_one_story(sample_store, sample_config, theme, is_offered):
+    edition = draft_anthology(sample_store, sample_config, FIRST, "2019-03-06", theme).book.edition
+    page = TestClient(review_app(Host(sample_store)), headers={"user": "ann"}).get(f"/editions/{edition}").text
+    assert ("Drop chapter" in page, "Not today" in page) == (True, is_offered)
 
 
 def test_feedback_drops_a_drafts_chapter_and_leaves_a_published_book(host, held):

@@ -9,6 +9,7 @@ from xbook.book.checks import line_faults
 from xbook.book.edition import Chapter
 from xbook.book.short import ShortEdition
 from xbook.book.snapshot import Debate, Material
+from xbook.config.anthology import theme_of
 from xbook.errors import InputError
 from xbook.memory.drafts import Standing, has_draft, previous_draft, published_book, standing, why_no_draft
 from xbook.memory.edits import Edit, edits_of, standing_edits
@@ -63,6 +64,10 @@ class Sheet:
         self.numbers = {source.post_id: source.number for source in self.book.sources}
         self.posts = self.material.posts if self.material else load_posts(db, self.numbers)
         self.decision = next((each for each in self._decisions if each.content_hash == self.book.content_hash), None)
+
+    @property
+    def is_of_one_story(self) -> bool:
+        return theme_of(self.book.edition) is not None
 
     @cached_property
     def sections(self) -> list[Section]:
